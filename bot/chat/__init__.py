@@ -1,0 +1,1 @@
+"""Everything that the front ends share: history, triggers, commands, permissions and limits."""

@@ -1,0 +1,80 @@
+"""What adapters tell the chat. Platform payloads stop at the adapter."""
+
+from collections.abc import Awaitable, Callable
+from dataclasses import dataclass
+from typing import Literal
+
+Platform = Literal["discord", "telegram", "terminal"]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Place:
+    """Keys begin with the platform's name, so that no two platforms share one."""
+
+    platform: Platform
+    space: str
+    """`discord:GUILD`, `discord:dm:USER`, `telegram:CHAT`, or `default` in the terminal."""
+    conversation: str
+    """`discord:CHANNEL` (a thread is a channel), `telegram:CHAT` or `telegram:CHAT:TOPIC`."""
+    title: str
+    """The server's or chat's name, for `quoth spaces`."""
+    parent: str | None = None
+    """The conversation key of a thread's channel."""
+    direct: bool = False
+    restricted: bool = False
+    """Some members of the space cannot read this conversation."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Person:
+    id: str
+    """`discord:USER`, `telegram:USER` or `terminal:operator`."""
+    name: str
+    is_moderator: Callable[[], Awaitable[bool]]
+    """Manage Server, a chat's admin, or anyone in their own direct messages. It may cost a request."""
+    belongs_to: Callable[[str], Awaitable[bool]]
+    """Whether they are a member of the space with this key. Asked only to admit a direct message."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Attachment:
+    name: str
+    size: int | None
+    read: Callable[[], Awaitable[bytes]]
+    """Raises `QuothError`, stating the platform's limit, when the file cannot be had."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Message:
+    id: str
+    """Unique within its conversation."""
+    place: Place
+    author: Person
+    text: str
+    """Without the bot's own mention; other mentions are plain names."""
+    time: float
+    reply_to: str | None = None
+    addressed: bool = False
+    """A mention, a reply to the bot, a direct message, or anything in a thread that the bot started."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Invocation:
+    id: str
+    place: Place
+    author: Person
+    command: str
+    time: float
+    argument: str = ""
+    attachment: Attachment | None = None
+    target: Message | None = None
+    """The message that the command was used on, by a reply or a context menu."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Press:
+    place: Place
+    author: Person
+    data: str
+    """A button's `data`, as the client sent it: untrusted."""
+    message_id: str

@@ -1,0 +1,55 @@
+"""What the chat asks adapters to show."""
+
+from collections.abc import Sequence
+from contextlib import AbstractAsyncContextManager
+from dataclasses import dataclass
+from typing import Literal, Protocol
+
+
+@dataclass(frozen=True)
+class Span:
+    """Text that must appear as it is. Styles do not nest."""
+
+    text: str
+    style: Literal["plain", "bold", "italic", "code", "block"] = "plain"
+    link: str | None = None
+    language: str = ""
+
+
+@dataclass(frozen=True)
+class Button:
+    label: str
+    data: str
+    """At most 64 bytes."""
+
+
+@dataclass(frozen=True)
+class Post:
+    spans: tuple[Span, ...]
+    buttons: tuple[Button, ...] = ()
+    image: bytes | None = None
+    """A PNG."""
+    private: bool = False
+    """For the caller's eyes only, where the platform can do that."""
+
+
+class Undeliverable(Exception):
+    """The platform refuses for good: the bot is blocked, lacks a permission, or the message is gone."""
+
+
+class Outlet(Protocol):
+    """Where the answer to one event goes. It waits out rate limits itself, and never pings anyone."""
+
+    @property
+    def edit_interval(self) -> float:
+        """The least number of seconds between edits of a streaming message."""
+
+    def fits(self, spans: Sequence[Span]) -> bool:
+        """Whether these, once rendered, are within one message's limits."""
+
+    def typing(self) -> AbstractAsyncContextManager[object]: ...
+
+    async def send(self, post: Post) -> str:
+        """Returns the new message's id."""
+
+    async def edit(self, message_id: str, post: Post) -> None: ...

@@ -1,0 +1,1 @@
+"""The Telegram adapter: events in, rendering out."""

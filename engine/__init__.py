@@ -1,0 +1,1 @@
+"""Text in, text out. Never imports `bot` or a platform library."""

@@ -1,0 +1,71 @@
+"""What goes into the engine and what comes out."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+OPERATOR_SPACE = "default"
+MAX_MESSAGE_CHARACTERS = 8_000
+
+Status = Literal["grounded", "unknown", "chat"]
+
+
+@dataclass(frozen=True)
+class Turn:
+    speaker: Literal["user", "bot"]
+    text: str
+    author: str | None = None
+    time: float | None = None
+    """Seconds since the epoch."""
+    reply_to: int | None = None
+    """The index of an earlier turn."""
+    quoted: tuple[str, ...] = ()
+    """The source sentences that a bot's turn rested on, so that they are not offered as news again."""
+
+
+@dataclass(frozen=True)
+class Scope:
+    """The place where a reply will appear, which decides what it may draw on."""
+
+    space: str = OPERATOR_SPACE
+    audiences: frozenset[str] = frozenset()
+    """The keys of this conversation and of its channel: documents restricted to either are visible."""
+
+
+@dataclass(frozen=True)
+class Citation:
+    document: str
+    title: str
+    excerpt: str
+    """The source's exact words."""
+    link: str | None = None
+    location: str | None = None
+    """The heading, page or row."""
+
+
+@dataclass(frozen=True)
+class Progress:
+    """The reply so far. It has passed the support check, and later events only add to it."""
+
+    text: str
+
+
+@dataclass(frozen=True)
+class Reply:
+    """The last event of every reply. Only `code` and fenced blocks in its text are markup."""
+
+    text: str
+    status: Status
+    citations: tuple[Citation, ...] = ()
+    verbatim: bool = False
+    """The source's own words replaced some of the model's."""
+
+
+ReplyEvent = Progress | Reply
+
+
+@dataclass(frozen=True)
+class Findings:
+    """Each document's best passage, best first, and the verdict on whether they answer the last turn."""
+
+    hits: tuple[Citation, ...]
+    answerable: bool

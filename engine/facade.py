@@ -1,0 +1,28 @@
+"""The engine as the bot sees it."""
+
+from collections.abc import AsyncGenerator, Collection, Sequence
+from typing import Protocol
+
+from engine.dialogue import Findings, ReplyEvent, Scope, Turn
+from engine.knowledge.library import Library
+from engine.quotes.quote import Quote, Suggestions
+
+
+class Engine(Protocol):
+    """Implemented by `engine.local.LocalEngine`, and by a scripted engine in tests. Faults are `QuothError`s."""
+
+    @property
+    def library(self) -> Library:
+        """Learns, lists and removes documents."""
+
+    def reply(self, turns: Sequence[Turn], scope: Scope) -> AsyncGenerator[ReplyEvent, None]:
+        """Answer the last turn. Closing the generator cancels the work."""
+
+    async def search(self, turns: Sequence[Turn], scope: Scope, *, count: int = 10) -> Findings: ...
+
+    async def quotes(
+        self, turns: Sequence[Turn], scope: Scope | None, *, count: int = 3, exclude: Collection[str] = ()
+    ) -> Suggestions:
+        """Rank the quotes that `scope` may read, less the ids in `exclude`. Without a scope, the built-in bank."""
+
+    async def quote(self, quote_id: str, scope: Scope | None) -> Quote | None: ...

@@ -1,0 +1,1 @@
+"""Documents: readers, passages, their tables and their indexes."""

@@ -1,0 +1,1 @@
+"""From a conversation to the passages and sentences that answer it."""

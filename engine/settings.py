@@ -1,0 +1,82 @@
+"""An installation's settings."""
+
+import os
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Self
+
+from dotenv import dotenv_values
+from platformdirs import user_data_path
+
+from engine.errors import QuothError
+
+DEFAULT_MODEL = "HuggingFaceTB/SmolLM2-1.7B-Instruct"
+DEFAULT_ENCODER = "sentence-transformers/all-MiniLM-L6-v2"
+
+
+@dataclass(frozen=True, kw_only=True)
+class Settings:
+    home: Path
+    model: str = DEFAULT_MODEL
+    device: str = "auto"
+    unsourced: bool = False
+    open_access: bool = False
+    history_days: int = 30
+    history_messages: int = 500
+    database_url: str | None = field(default=None, repr=False)
+    secret_key: str | None = field(default=None, repr=False)
+    discord_token: str | None = field(default=None, repr=False)
+    telegram_token: str | None = field(default=None, repr=False)
+    discord_api_url: str | None = None
+    discord_gateway_url: str | None = None
+    telegram_api_url: str | None = None
+
+    @classmethod
+    def load(cls) -> Self:
+        """Read the environment, and under it `.env` in the working folder."""
+        try:
+            saved = dotenv_values(".env", encoding="utf-8-sig")
+        except (OSError, UnicodeError) as error:
+            raise QuothError("I can't read .env. Save it as UTF-8 text that this user may read.") from error
+        return cls.parse({**saved, **os.environ})
+
+    @classmethod
+    def parse(cls, variables: Mapping[str, str | None]) -> Self:
+        values = {name: value.strip() for name, value in variables.items() if value and value.strip()}
+        return cls(
+            home=Path(values.get("QUOTH_HOME") or user_data_path("quoth")).expanduser(),
+            model=values.get("QUOTH_MODEL", cls.model),
+            device=values.get("QUOTH_DEVICE", cls.device).lower(),
+            unsourced=_switch(values, "QUOTH_UNSOURCED"),
+            open_access=_choice(values, "QUOTH_ACCESS", ["invite", "open"]) == "open",
+            history_days=_count(values, "QUOTH_HISTORY_DAYS", cls.history_days),
+            history_messages=_count(values, "QUOTH_HISTORY_MESSAGES", cls.history_messages),
+            database_url=values.get("QUOTH_DATABASE_URL"),
+            secret_key=values.get("QUOTH_SECRET_KEY"),
+            discord_token=values.get("DISCORD_TOKEN"),
+            telegram_token=values.get("TELEGRAM_TOKEN"),
+            discord_api_url=values.get("QUOTH_DISCORD_API_URL"),
+            discord_gateway_url=values.get("QUOTH_DISCORD_GATEWAY_URL"),
+            telegram_api_url=values.get("QUOTH_TELEGRAM_API_URL"),
+        )
+
+
+def _choice(values: Mapping[str, str], name: str, choices: Sequence[str]) -> str:
+    """The first choice is the default."""
+    value = values.get(name, choices[0])
+    if value.lower() not in choices:
+        raise QuothError(f"{name} is {value!r}. Set it to one of: {', '.join(choices)}.")
+    return value.lower()
+
+
+def _switch(values: Mapping[str, str], name: str) -> bool:
+    off, on = ["off", "false", "no", "0"], ["on", "true", "yes", "1"]
+    return _choice(values, name, off + on) in on
+
+
+def _count(values: Mapping[str, str], name: str, default: int) -> int:
+    value = values.get(name, str(default))
+    if not value.isdecimal() or int(value) < 1:
+        raise QuothError(f"{name} is {value!r}. Set it to a whole number above zero.")
+    return int(value)

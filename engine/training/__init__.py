@@ -1,0 +1,1 @@
+"""Training for every model that Quoth ships."""

@@ -1,0 +1,8 @@
+"""Sources, documents and passages."""
+
+revision = "0001"
+down_revision = None
+
+
+def upgrade() -> None:
+    pass

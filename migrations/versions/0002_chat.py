@@ -1,0 +1,8 @@
+"""Spaces, admission and history."""
+
+revision = "0002"
+down_revision = "0001"
+
+
+def upgrade() -> None:
+    pass

@@ -1,0 +1,8 @@
+"""A community's own quotes."""
+
+revision = "0003"
+down_revision = "0002"
+
+
+def upgrade() -> None:
+    pass

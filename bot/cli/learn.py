@@ -1,0 +1,110 @@
+"""`quoth learn` and `quoth sources`."""
+
+import asyncio
+from collections import Counter
+from collections.abc import AsyncIterator, Sequence
+from contextlib import asynccontextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import click
+
+from engine.dialogue import OPERATOR_SPACE
+from engine.errors import QuothError
+from engine.knowledge.documents import Shelf
+from engine.settings import Settings
+
+if TYPE_CHECKING:
+    from engine.database import Database
+    from engine.knowledge.library import Library
+
+
+@click.command()
+@click.argument("locations", nargs=-1, required=True, metavar="PATH_OR_URL...")
+@click.option("--space", default=OPERATOR_SPACE, show_default=True, help="A name that `quoth spaces` lists.")
+def learn(locations: tuple[str, ...], space: str) -> None:
+    """Add or refresh documents from files, folders, web pages or sitemaps."""
+    if asyncio.run(_learn(locations, space))["failed"]:
+        raise SystemExit(1)
+
+
+@click.group(invoke_without_command=True)
+@click.pass_context
+def sources(context: click.Context) -> None:
+    """List what Quoth has learned, or remove some of it."""
+    if context.invoked_subcommand is None:
+        context.invoke(list_sources)
+
+
+@sources.command("list")
+@click.option("--space", help="Only this space.")
+def list_sources(space: str | None) -> None:
+    """Show each source's number, space, documents and location."""
+    asyncio.run(_list(space))
+
+
+@sources.command()
+@click.argument("names", nargs=-1, required=True, metavar="NUMBER_OR_LOCATION...")
+@click.option("--space", help="Only from this space.")
+def remove(names: tuple[str, ...], space: str | None) -> None:
+    """Forget sources and their documents. The files themselves stay."""
+    asyncio.run(_remove(names, space))
+
+
+@asynccontextmanager
+async def _open() -> AsyncIterator[tuple["Database", "Library"]]:
+    from engine.local import open_engine
+
+    from engine.database import open_database
+
+    settings = Settings.load()
+    async with open_database(settings) as database, open_engine(settings, database) as engine:
+        yield database, engine.library
+
+
+async def _learn(locations: Sequence[str], space: str) -> Counter[str]:
+    from tqdm import tqdm
+
+    tally: Counter[str] = Counter()
+    async with _open() as (database, library):
+        for location in locations:
+            with tqdm(desc="Learning", unit=" passages", delay=1, leave=False) as bar:
+
+                def show(done: int, found: int) -> None:
+                    bar.total = found
+                    bar.update(done - bar.n)
+
+                async for outcome in library.learn(location, Shelf(space), progress=show):
+                    tally[outcome.state] += 1
+                    tqdm.write(f"{outcome.state:<9}  {outcome.name}{outcome.detail and ': '}{outcome.detail}")
+    click.echo(", ".join(f"{number:,} {state}" for state, number in tally.items()) + ".")
+    return tally
+
+
+async def _list(space: str | None) -> None:
+    async with _open() as (_, library):
+        found = await library.sources(space)
+    if not found:
+        click.echo("No sources yet. Add some with `quoth learn PATH_OR_URL`.")
+        return
+    places = ["/".join(filter(None, (source.origin.shelf.space, source.origin.shelf.audience))) for source in found]
+    width = max(map(len, ["Space", *places]))
+    click.echo(f"Number  {'Space':<{width}}  Documents  Location")
+    for source, place in zip(found, places, strict=True):
+        click.echo(f"{source.id:>6}  {place:<{width}}  {source.documents:>9,}  {source.origin.location}")
+
+
+async def _remove(names: Sequence[str], space: str | None) -> None:
+    async with _open() as (_, library):
+        known = await library.sources(space)
+        chosen = []
+        for name in names:
+            spellings = (name, str(Path(name).resolve()))
+            matches = [source for source in known if name == str(source.id) or source.origin.location in spellings]
+            if len(matches) != 1:
+                problem = "More than one source" if matches else "No source"
+                raise QuothError(f"{problem} is called {name!r}. Give a number from `quoth sources`.")
+            chosen += matches
+        for source in chosen:
+            await library.remove(source)
+            click.echo(f"removed  {source.origin.location}")

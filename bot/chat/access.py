@@ -1,0 +1,134 @@
+"""Which spaces the bot serves."""
+
+import time
+from dataclasses import dataclass
+from secrets import choice, compare_digest
+
+from sqlalchemy import delete, insert, select, update
+from sqlalchemy.ext.asyncio import AsyncConnection
+
+from bot.chat import phrases
+from bot.chat.cipher import Cipher
+from bot.chat.events import Person, Place
+from bot.chat.tables import secrets, spaces
+from engine.database import Database
+from engine.errors import QuothError
+from engine.settings import Settings
+
+MAX_GUESSES = 5
+_GUESS_SECONDS = 600
+_CODE_ALPHABET = "ABCDEFGHJKLMNPQRSTUVWXYZ23456789"
+_CODE_LENGTH = 16  # 80 bits, so the limit on guesses may live in memory.
+_CODE = secrets.c.name == "code"
+
+
+@dataclass(frozen=True)
+class Space:
+    key: str
+    title: str
+    admitted: bool
+    sponsor: str | None
+
+
+class Access:
+    def __init__(self, database: Database, cipher: Cipher, settings: Settings) -> None:
+        self._database = database
+        self._cipher = cipher
+        self.is_open = settings.open_access
+        self._guesses: dict[str, list[float]] = {}
+
+    async def allows(self, place: Place, person: Person) -> bool:
+        """Also keeps an allowed space's name up to date, for `quoth spaces`."""
+        if place.platform == "terminal":
+            return True
+        known = await self._space(place.space)
+        admitted = known is not None and known.admitted
+        sponsor = None
+        if not (admitted or self.is_open):
+            sponsor = await self._sponsor(place, person, known.sponsor if known else None) if place.direct else None
+            if sponsor is None:
+                return False
+        if known != Space(place.space, place.title, admitted, sponsor):
+            await self._note(place, person, sponsor=sponsor)
+        return True
+
+    async def is_admitted(self, space: str) -> bool:
+        known = await self._space(space)
+        return known is not None and known.admitted
+
+    async def admit(self, place: Place, person: Person, code: str) -> None:
+        expected = await self.code()
+        cutoff = time.monotonic() - _GUESS_SECONDS
+        self._guesses = {who: times for who, times in self._guesses.items() if times[-1] > cutoff}
+        guesses = self._guesses.get(person.id, [])
+        if len(guesses) >= MAX_GUESSES:
+            raise QuothError(phrases.TOO_MANY_GUESSES)
+        if not compare_digest(code.strip().upper().encode(errors="replace"), expected.encode()):
+            self._guesses[person.id] = [*guesses, time.monotonic()]
+            raise QuothError(phrases.WRONG_CODE)
+        await self._note(place, person, admitted=True, sponsor=None)
+
+    async def code(self) -> str:
+        async with self._database.write() as connection:
+            if sealed := await connection.scalar(select(secrets.c.value).where(_CODE)):
+                return str(self._cipher.unseal(sealed))
+            code = "".join(choice(_CODE_ALPHABET) for _ in range(_CODE_LENGTH))
+            await connection.execute(insert(secrets).values(name="code", value=self._cipher.seal(code)))
+            return code
+
+    async def revoke(self) -> None:
+        """Admitted spaces stay admitted."""
+        async with self._database.write() as connection:
+            await connection.execute(delete(secrets).where(_CODE))
+
+    async def expel(self, space: str) -> None:
+        """Revokes the code too, which would let the space straight back in."""
+        if not await self.is_admitted(space):
+            raise QuothError(f"{space!r} is not an admitted space. `quoth spaces` lists them.")
+        await self.revoke()
+        async with self._database.write() as connection:
+            await connection.execute(delete(spaces).where(spaces.c.key == space))
+
+    async def forget(self, person: str) -> None:
+        """The title of someone's direct messages is their name."""
+        async with self._database.write() as connection:
+            await connection.execute(update(spaces).where(spaces.c.person == person).values(title=None))
+
+    async def move(self, old: str, new: str) -> None:
+        async with self._database.write() as connection:
+            if row := (await connection.execute(delete(spaces).where(spaces.c.key == old).returning(spaces))).first():
+                await _save(connection, new, title=row.title, **({"admitted": True} if row.admitted else {}))
+
+    async def spaces(self, key: str | None = None) -> list[Space]:
+        query = select(spaces).order_by(spaces.c.key)
+        async with self._database.read() as connection:
+            rows = await connection.execute(query.where(spaces.c.key == key) if key else query)
+        return [
+            Space(row.key, self._cipher.unseal(row.title) if row.title else "", row.admitted, row.sponsor)
+            for row in rows
+        ]
+
+    async def _space(self, key: str) -> Space | None:
+        return next(iter(await self.spaces(key)), None)
+
+    async def _sponsor(self, place: Place, person: Person, last: str | None) -> str | None:
+        """Membership is asked afresh each time, so that it lapses. The likeliest space is tried first."""
+        groups = select(spaces.c.key).where(
+            spaces.c.admitted, spaces.c.person.is_(None), spaces.c.key.startswith(f"{place.platform}:")
+        )
+        async with self._database.read() as connection:
+            keys: list[str] = list(await connection.scalars(groups))
+        for key in sorted(keys, key=lambda key: key != last):
+            if await person.belongs_to(key):
+                return key
+        return None
+
+    async def _note(self, place: Place, person: Person, **columns: object) -> None:
+        title, owner = self._cipher.seal(place.title), person.id if place.direct else None
+        async with self._database.write() as connection:
+            await _save(connection, place.space, title=title, person=owner, **columns)
+
+
+async def _save(connection: AsyncConnection, key: str, **columns: object) -> None:
+    if not (await connection.execute(update(spaces).where(spaces.c.key == key).values(columns))).rowcount:
+        await connection.execute(insert(spaces).values({"key": key, "admitted": False, **columns}))

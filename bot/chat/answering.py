@@ -1,0 +1,33 @@
+"""A question becomes a streamed, cited and stored reply."""
+
+from bot.chat import phrases
+from bot.chat.call import Services, scope_of
+from bot.chat.delivery import Delivery
+from bot.chat.events import Place
+from bot.chat.history import as_turns
+from bot.chat.markup import parse
+from bot.chat.outlet import Outlet, Post
+from bot.chat.splitting import text_of
+from engine.dialogue import MAX_MESSAGE_CHARACTERS
+
+
+def objection(text: str) -> str | None:
+    """Why this text cannot be a turn."""
+    if len(text) > MAX_MESSAGE_CHARACTERS:
+        return phrases.TOO_LONG
+    return None if text.strip() else phrases.EMPTY_MESSAGE
+
+
+async def answer(services: Services, place: Place, question: int, outlet: Outlet) -> bool:
+    """Returns False, having said nothing, when the question has been erased."""
+    context = await services.history.context(place.conversation, question)
+    if not context:
+        return False
+    delivery = Delivery(outlet)
+    reply = await delivery.stream(services.engine.reply(as_turns(context), scope_of(place)))
+    if text_of(parse(reply.text)).strip():
+        await delivery.show(Post(phrases.answer(reply.text, reply.citations)))
+        await services.history.record_reply(question, reply, delivery.message_ids)
+    else:
+        await delivery.show(Post(parse(phrases.NO_REPLY)))
+    return True

@@ -1,0 +1,109 @@
+"""Every command, written once. Adapters register them from `COMMANDS`."""
+
+from collections.abc import Awaitable, Callable
+from dataclasses import KW_ONLY, dataclass
+
+from bot.chat import phrases
+from bot.chat.answering import answer
+from bot.chat.call import Call, Services
+from bot.chat.quoting import suggest
+from engine.errors import QuothError
+from engine.knowledge.documents import Shelf
+from engine.knowledge.limits import MAX_FILE_BYTES
+
+
+@dataclass(frozen=True)
+class Argument:
+    name: str
+    description: str
+    required: bool
+
+
+@dataclass(frozen=True)
+class Command:
+    name: str
+    description: str
+    argument: Argument | None = None
+    _: KW_ONLY
+    run: Callable[[Services, Call], Awaitable[None]]
+    attachment: bool = False
+    moderators: bool = False
+    private: bool = True
+    """Its answers are for the caller's eyes only, where the platform can do that."""
+    strangers: bool = False
+    """It works in a space that has not been admitted."""
+    spoken: bool = False
+    """Its argument is a turn of the conversation."""
+
+
+async def _ask(services: Services, call: Call) -> None:
+    if not await answer(services, call.invocation.place, call.mark, call.outlet):
+        await call.say(phrases.WITHDRAWN)
+
+
+async def _sources(services: Services, call: Call) -> None:
+    target = call.invocation.target
+    citations = await services.history.citations(call.invocation.place.conversation, target.id if target else None)
+    if citations:
+        await call.show(phrases.excerpts(citations))
+    else:
+        await call.say(phrases.NO_SOURCES_FOR_MESSAGE if target else phrases.NO_SOURCES)
+
+
+async def _learn(services: Services, call: Call) -> None:
+    attachment, place = call.invocation.attachment, call.invocation.place
+    if attachment is None:
+        raise QuothError(phrases.NO_ATTACHMENT)
+    if (attachment.size or 0) > MAX_FILE_BYTES:
+        raise QuothError(phrases.FILE_TOO_LARGE)
+    shelf = Shelf(place.space, audience=place.conversation if place.restricted else "")
+    async with call.outlet.typing():
+        outcomes = await services.engine.library.learn_upload(attachment.name, await attachment.read(), shelf)
+    await call.show(phrases.learned(outcomes, restricted=place.restricted))
+
+
+async def _reset(services: Services, call: Call) -> None:
+    await services.history.reset(call.invocation.place.conversation, call.mark)
+    await call.say(phrases.RESET)
+
+
+async def _forget(services: Services, call: Call) -> None:
+    await services.access.forget(call.invocation.author.id)
+    await services.history.forget(call.invocation.author.id, call.mark)
+    await call.say(phrases.FORGOTTEN)
+
+
+async def _help(_services: Services, call: Call) -> None:
+    lines = [f"/{command.name} — {command.description}" for command in COMMANDS]
+    await call.say("\n".join([phrases.INTRODUCTION, "", *lines]))
+
+
+async def _admit(services: Services, call: Call) -> None:
+    invocation, place = call.invocation, call.invocation.place
+    if call.allowed:
+        await call.say(phrases.ALREADY_ADMITTED)
+    elif not invocation.argument.strip():
+        await call.say(phrases.NOT_ADMITTED)
+    else:
+        await services.access.admit(place, invocation.author, invocation.argument)
+        # A Telegram command is an ordinary message, which the whole group reads.
+        exposed = place.platform == "telegram" and not place.direct
+        await call.say(phrases.ADMITTED_IN_PUBLIC if exposed else phrases.ADMITTED)
+
+
+def _argument(name: str, *, required: bool) -> Argument:
+    return Argument(name, phrases.ARGUMENT_DESCRIPTIONS[name], required)
+
+
+_ABOUT = phrases.COMMAND_DESCRIPTIONS
+
+COMMANDS = (
+    Command("ask", _ABOUT["ask"], _argument("question", required=True), run=_ask, private=False, spoken=True),
+    Command("quote", _ABOUT["quote"], _argument("about", required=False), run=suggest),
+    Command("sources", _ABOUT["sources"], run=_sources),
+    Command("learn", _ABOUT["learn"], run=_learn, attachment=True, moderators=True),
+    Command("reset", _ABOUT["reset"], run=_reset, private=False),
+    Command("forget", _ABOUT["forget"], run=_forget, strangers=True),
+    Command("help", _ABOUT["help"], run=_help),
+    Command("admit", _ABOUT["admit"], _argument("code", required=True), run=_admit, strangers=True),
+)

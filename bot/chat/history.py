@@ -1,0 +1,207 @@
+"""What was said in each conversation: encrypted, bounded, and erased for real."""
+
+import time
+from collections.abc import Collection, Sequence
+from dataclasses import asdict, dataclass
+from typing import Any, Literal
+
+from sqlalchemy import ColumnElement, Row, Select, delete, func, insert, select, update
+from sqlalchemy.ext.asyncio import AsyncConnection
+
+from bot.chat.cipher import Cipher
+from bot.chat.events import Message
+from bot.chat.tables import offers, receipts, turns
+from engine.database import Database
+from engine.dialogue import Citation, Reply, Turn
+from engine.settings import Settings
+
+CONTEXT_TURNS = 60
+DAY = 86_400
+_RECEIPT_SECONDS = 2 * DAY  # Telegram delivers an update again for up to a day.
+
+
+@dataclass(frozen=True)
+class Entry:
+    id: int
+    speaker: Literal["user", "bot"]
+    text: str
+    author: str | None
+    time: float
+    reply_to: int | None
+    citations: tuple[Citation, ...]
+
+
+def as_turns(entries: Sequence[Entry]) -> list[Turn]:
+    earlier: dict[int | None, int] = {}
+    result = []
+    for index, entry in enumerate(entries):
+        quoted = tuple(citation.excerpt for citation in entry.citations)
+        result.append(Turn(entry.speaker, entry.text, entry.author, entry.time, earlier.get(entry.reply_to), quoted))
+        earlier[entry.id] = index
+    return result
+
+
+class History:
+    """A *mark* is the id of the newest turn when an event arrived. Events wait their turn, and must not see past it."""
+
+    def __init__(self, database: Database, cipher: Cipher, settings: Settings) -> None:
+        self._database = database
+        self._cipher = cipher
+        self._settings = settings
+
+    async def record(self, message: Message) -> int | None:
+        """Returns its turn's id, or None for a duplicate."""
+        conversation = message.place.conversation
+        async with self._database.write() as connection:
+            if await _received(connection, conversation, message.id):
+                return None
+            return await self._append(
+                connection,
+                conversation,
+                [message.id],
+                person=message.author.id,
+                speaker="user",
+                time=message.time,
+                reply_to=_turn_of(conversation, [message.reply_to]).scalar_subquery() if message.reply_to else None,
+                body=self._cipher.seal({"text": message.text, "author": message.author.name}),
+            )
+
+    async def acknowledge(self, conversation: str, event_id: str) -> int | None:
+        """Take an event that is no turn. Returns its mark, or None for a duplicate."""
+        async with self._database.write() as connection:
+            if await _received(connection, conversation, event_id):
+                return None
+            await _receive(connection, conversation, [event_id])
+        return await self.mark()
+
+    async def mark(self) -> int:
+        async with self._database.read() as connection:
+            return await connection.scalar(select(func.max(turns.c.id))) or 0
+
+    async def record_reply(self, question: int, reply: Reply, message_ids: Sequence[str]) -> None:
+        """Stores nothing when the question was erased meanwhile, since a reply may repeat it."""
+        async with self._database.write() as connection:
+            if asked := (await connection.execute(select(turns).where(turns.c.id == question))).first():
+                body = self._cipher.seal({"text": reply.text, "citations": list(map(asdict, reply.citations))})
+                await self._append(
+                    connection, asked.conversation, message_ids, person=asked.person, reply_to=question, body=body
+                )
+
+    async def record_quote(
+        self, conversation: str, person: str, quote_id: str, text: str, message_ids: Sequence[str]
+    ) -> None:
+        body = self._cipher.seal({"text": text})
+        async with self._database.write() as connection:
+            await self._append(connection, conversation, message_ids, person=person, quote=quote_id, body=body)
+
+    async def context(self, conversation: str, question: int) -> list[Entry]:
+        """The turns that lead to a question, which comes last. Empty if it has been erased."""
+        asked = await self._entries(conversation, turns.c.id == question)
+        if not asked:
+            return []
+        earlier = await self._entries(conversation, _up_to(question - 1), limit=CONTEXT_TURNS - 1)
+        if asked[0].reply_to not in {None, *(entry.id for entry in earlier)}:
+            earlier = await self._entries(conversation, turns.c.id == asked[0].reply_to) + earlier
+        return earlier + asked
+
+    async def recent(self, conversation: str, mark: int) -> list[Entry]:
+        """Without the quotes that the bot sent."""
+        return await self._entries(conversation, _up_to(mark) & turns.c.quote.is_(None), limit=CONTEXT_TURNS)
+
+    async def citations(self, conversation: str, message_id: str | None) -> tuple[Citation, ...]:
+        """Those of one message, or else of the last reply that had any."""
+        which = turns.c.id.in_(_turn_of(conversation, [message_id])) if message_id else turns.c.speaker == "bot"
+        entries = await self._entries(conversation, which, limit=CONTEXT_TURNS)
+        return next((entry.citations for entry in reversed(entries) if entry.citations), ())
+
+    async def amend(self, conversation: str, message_id: str, text: str) -> None:
+        edited = turns.c.id.in_(_turn_of(conversation, [message_id])) & (turns.c.speaker == "user")
+        async with self._database.write() as connection:
+            if sealed := await connection.scalar(select(turns.c.body).where(edited)):
+                body = self._cipher.seal(self._cipher.unseal(sealed) | {"text": text})
+                await connection.execute(update(turns).where(edited).values(body=body))
+
+    async def erase(self, conversation: str, message_ids: Collection[str]) -> None:
+        await self._erase(
+            turns.c.id.in_(_turn_of(conversation, message_ids)),
+            (offers.c.conversation == conversation) & offers.c.target.in_(message_ids),
+        )
+
+    async def reset(self, conversation: str, mark: int) -> None:
+        await self._erase((turns.c.conversation == conversation) & _up_to(mark), offers.c.conversation == conversation)
+        await self._database.scrub()
+
+    async def forget(self, person: str, mark: int) -> None:
+        """Erase their messages everywhere, and the bot's replies to them."""
+        await self._erase(
+            (turns.c.person == person) & _up_to(mark), (offers.c.person == person) | (offers.c.target_author == person)
+        )
+        await self._database.scrub()
+
+    async def move(self, old: str, new: str) -> None:
+        """Receipts stay behind: message ids start afresh in the new conversation."""
+        async with self._database.write() as connection:
+            await connection.execute(update(turns).where(turns.c.conversation == old).values(conversation=new))
+
+    async def prune(self) -> None:
+        now = time.time()
+        newer = func.row_number().over(partition_by=turns.c.conversation, order_by=turns.c.id.desc())
+        ranked = select(turns.c.id, newer.label("rank")).subquery()
+        surplus = select(ranked.c.id).where(ranked.c.rank > self._settings.history_messages)
+        await self._erase(
+            (turns.c.time < now - self._settings.history_days * DAY) | turns.c.id.in_(surplus),
+            offers.c.time < now - DAY,
+        )
+        async with self._database.write() as connection:
+            stale = receipts.c.turn.is_(None) & (receipts.c.time < now - _RECEIPT_SECONDS)
+            await connection.execute(delete(receipts).where(stale))
+        await self._database.scrub()
+
+    async def _erase(self, which_turns: ColumnElement[bool], which_offers: ColumnElement[bool]) -> None:
+        async with self._database.write() as connection:
+            await connection.execute(delete(turns).where(which_turns))
+            await connection.execute(delete(offers).where(which_offers))
+
+    async def _append(
+        self, connection: AsyncConnection, conversation: str, message_ids: Sequence[str], **columns: object
+    ) -> int:
+        row = {"conversation": conversation, "speaker": "bot", "time": time.time(), **columns}
+        turn: int = (await connection.execute(insert(turns).values(row).returning(turns.c.id))).scalar_one()
+        await _receive(connection, conversation, message_ids, turn)
+        here = turns.c.conversation == conversation
+        surplus = select(turns.c.id).where(here).order_by(turns.c.id.desc()).offset(self._settings.history_messages)
+        await connection.execute(delete(turns).where(turns.c.id.in_(surplus)))
+        return turn
+
+    async def _entries(self, conversation: str, which: ColumnElement[bool], *, limit: int = 1) -> list[Entry]:
+        query = select(turns).where(turns.c.conversation == conversation, which).order_by(turns.c.id.desc())
+        async with self._database.read() as connection:
+            rows = (await connection.execute(query.limit(limit))).all()
+        return [self._entry(row) for row in reversed(rows)]
+
+    def _entry(self, row: Row[*tuple[Any, ...]]) -> Entry:
+        body = self._cipher.unseal(row.body)
+        citations = tuple(Citation(**fields) for fields in body.get("citations", ()))
+        return Entry(row.id, row.speaker, body["text"], body.get("author"), row.time, row.reply_to, citations)
+
+
+def _up_to(mark: int) -> ColumnElement[bool]:
+    """Events are served in order, so the bot's turns past the mark answer messages before it."""
+    return (turns.c.id <= mark) | (turns.c.speaker == "bot")
+
+
+def _turn_of(conversation: str, message_ids: Collection[str]) -> Select[Any]:
+    return select(receipts.c.turn).where(receipts.c.conversation == conversation, receipts.c.message.in_(message_ids))
+
+
+async def _received(connection: AsyncConnection, conversation: str, message_id: str) -> bool:
+    return (await connection.execute(_turn_of(conversation, [message_id]))).first() is not None
+
+
+async def _receive(
+    connection: AsyncConnection, conversation: str, message_ids: Sequence[str], turn: int | None = None
+) -> None:
+    for message_id in message_ids:
+        if not await _received(connection, conversation, message_id):
+            row = {"conversation": conversation, "message": message_id, "turn": turn, "time": time.time()}
+            await connection.execute(insert(receipts), row)

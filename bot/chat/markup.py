@@ -1,0 +1,27 @@
+"""The only markup in a reply: `code` and fenced blocks."""
+
+import regex
+
+from bot.chat.outlet import Span
+
+# A fence that is still open, as in a reply that is streaming, runs to the end.
+_MARKUP = regex.compile(
+    r"""^[ ]*(?P<fence>`{3,}+|~{3,}+)(?:[ ]*+(?P<language>[A-Za-z0-9_+\#.-]{0,32}+)[ \r]*+(?:\n|\Z)|(?![^\n]*`))
+          (?P<block>.*?)(?:\r?\n?^[ ]*(?P=fence)[`~]*[ \r]*$|\Z)
+      | (?<!`)(?P<ticks>`++)(?P<code>[^\n]+?)(?<!`)(?P=ticks)(?!`)""",
+    regex.MULTILINE | regex.DOTALL | regex.VERBOSE,
+)
+
+
+def parse(text: str) -> tuple[Span, ...]:
+    spans: list[Span] = []
+    start = 0
+    for match in _MARKUP.finditer(text):
+        spans.append(Span(text[start : match.start()]))
+        if match["ticks"]:
+            spans.append(Span(match["code"], "code") if match["code"].strip() else Span(match[0]))
+        elif match["block"].strip():
+            spans.append(Span(match["block"], "block", language=match["language"] or ""))
+        start = match.end()
+    spans.append(Span(text[start:]))
+    return tuple(span for span in spans if span.text)

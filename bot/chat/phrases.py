@@ -1,0 +1,145 @@
+"""All that people read in chat. Only `code` in these sentences is markup."""
+
+from collections.abc import Sequence
+
+from bot.chat.markup import parse
+from bot.chat.outlet import Span
+from engine.dialogue import MAX_MESSAGE_CHARACTERS, Citation
+from engine.knowledge.limits import MAX_FILE_BYTES, MEGABYTE
+from engine.knowledge.sources import Outcome
+from engine.quotes.quote import Quote
+
+FAILED = "Sorry, something went wrong on my side, so please try again."
+NO_REPLY = "I couldn't come up with an answer to that, so please try putting it another way."
+EMPTY_MESSAGE = "I didn't see any text there, so ask me something or try /help."
+TOO_LONG = f"That's longer than the {MAX_MESSAGE_CHARACTERS:,} characters I can read at once, so please shorten it."
+WITHDRAWN = "That question was erased before I got to it."
+UNKNOWN_COMMAND = "I don't know that command, but /help lists the ones I do."
+MODERATORS_ONLY = "Only moderators can do that here."
+
+NOT_ADMITTED = "I haven't been admitted here yet. Ask whoever runs me for the code, then use `/admit CODE`."
+WRONG_CODE = "That code isn't right, so ask whoever runs me for the current one."
+TOO_MANY_GUESSES = "That's too many wrong codes, so please try again in ten minutes."
+ADMITTED = "Thank you, I'm admitted here now. Ask me something, or try /help."
+ADMITTED_IN_PUBLIC = (
+    f"{ADMITTED} Everyone here can read the code, so delete that message, "
+    "or ask whoever runs me to run `quoth invite --revoke`."
+)
+ALREADY_ADMITTED = "I'm already admitted here, so no code is needed."
+
+RESET = "I've forgotten this conversation, so we can start afresh."
+FORGOTTEN = "I've erased every message of yours that I had stored, and my replies to them."
+NO_SOURCES = "I haven't cited any sources here lately."
+NO_SOURCES_FOR_MESSAGE = "I have no sources for that message."
+
+NO_ATTACHMENT = "Attach the file that you want me to learn."
+FILE_TOO_LARGE = f"That file is larger than my limit of {MAX_FILE_BYTES // MEGABYTE} MB."
+NOTHING_LEARNED = "I found nothing to learn in that file."
+LEARNED_HERE_ONLY = "Not everyone can read this channel, so I'll use that only here."
+
+QUOTE_NEEDS_TOPIC = "There's no conversation to go on yet, so give me a topic, as in `/quote patience`."
+QUOTE_NEEDS_TEXT = "That message has no text for me to go on."
+NO_QUOTE_FITS = "I don't have a quote that really fits this, but you can try me with a topic."
+NO_MORE_QUOTES = "I have no more quotes that fit this."
+DISTRESS = "That sounds really hard, and I'm sorry. A saying wouldn't do it justice, but someone you trust might help."
+NOT_YOURS = "Those buttons are someone else's, but /quote will give you your own."
+OFFER_EXPIRED = "Those suggestions have expired, but /quote will give you new ones."
+QUOTE_GONE = "That quote is no longer in my collection."
+QUOTE_SENT = "Quote sent."
+SEND_BUTTON = "Send {number}"
+MORE_BUTTON = "More"
+
+INTRODUCTION = (
+    "I'm Quoth. I answer from this community's documents, show my sources, and say so when I don't know. "
+    "Mention me, reply to me or message me directly."
+)
+COMMAND_DESCRIPTIONS = {
+    "ask": "Ask a question",
+    "quote": "Suggest a quote for this conversation, or for a topic",
+    "sources": "Show the exact sentences behind my last cited answer",
+    "learn": "Add a document (moderators only)",
+    "reset": "Make me forget this conversation",
+    "forget": "Erase all your messages from my memory",
+    "help": "Show what I can do",
+    "admit": "Admit me here with the operator's code",
+}
+ARGUMENT_DESCRIPTIONS = {
+    "question": "What you want to know",
+    "about": "A topic or a situation",
+    "code": "The code from whoever runs this bot",
+}
+
+TERMINAL_WELCOME = "Quoth is ready. Ask a question, or type /help. Ctrl-D leaves."
+TERMINAL_CHOICE = "Type a number to choose: {choices}"
+TERMINAL_NEEDS_FILE = "Name one file, as in `/learn notes.md`. For a folder, run `quoth learn FOLDER`."
+TERMINAL_UNREADABLE = "I can't read {path}: {reason}."
+
+_LABEL_CHARACTERS = 100
+_LINK_CHARACTERS = 500
+_LISTED_OUTCOMES = 10
+_STATES = {"added": "Learned", "updated": "Updated", "unchanged": "I already knew", "removed": "Removed"}
+
+
+def answer(text: str, citations: Sequence[Citation]) -> tuple[Span, ...]:
+    spans = list(parse(text.strip()))
+    sources = list(dict.fromkeys(map(_source, citations)))
+    for index, source in enumerate(sources):
+        heading = "\n\nSource: " if len(sources) == 1 else "\n\nSources: "
+        spans += [Span(" · " if index else heading), source]
+    return tuple(spans)
+
+
+def excerpts(citations: Sequence[Citation]) -> tuple[Span, ...]:
+    spans = [Span("That answer rests on these words:")]
+    previous = None
+    for citation in dict.fromkeys(citations):
+        if (source := _source(citation)) != previous:
+            spans += [Span("\n\n"), previous := source]
+        words = parse(citation.excerpt)
+        has_block = any(span.style == "block" for span in words)
+        spans += [Span("\n"), *words] if has_block else [Span("\n“"), *words, Span("”")]
+    return tuple(spans)
+
+
+def quotation(quote: Quote) -> tuple[Span, ...]:
+    credit = ", ".join(filter(None, [quote.author, quote.source]))
+    return (Span(f"“{quote.text}” — {credit}" if credit else f"“{quote.text}”"),)
+
+
+def suggestions(quotes: Sequence[Quote]) -> tuple[Span, ...]:
+    spans: list[Span] = []
+    for number, quote in enumerate(quotes, 1):
+        spans += [Span(f"\n\n{number}. " if spans else f"{number}. "), *quotation(quote)]
+        if quote.meaning:
+            spans += [Span("\n"), Span(quote.meaning, "italic")]
+    return tuple(spans)
+
+
+def learned(outcomes: Sequence[Outcome], *, restricted: bool) -> tuple[Span, ...]:
+    """Failures come first, so that a long report never hides them."""
+    ordered = sorted(outcomes, key=lambda outcome: outcome.state != "failed")
+    lines = [_outcome(outcome) for outcome in ordered[:_LISTED_OUTCOMES]] or [NOTHING_LEARNED]
+    if len(ordered) > _LISTED_OUTCOMES:
+        lines.append(f"…and {len(ordered) - _LISTED_OUTCOMES:,} more.")
+    if restricted and any(outcome.state != "failed" for outcome in outcomes):
+        lines.append(LEARNED_HERE_ONLY)
+    return (Span("\n".join(lines)),)
+
+
+def _outcome(outcome: Outcome) -> str:
+    name = _clip(outcome.name)
+    if outcome.state == "failed":
+        return f"I couldn't learn {name}: {outcome.detail}"
+    return f"{_STATES[outcome.state]} {name}" + (f" ({outcome.detail})." if outcome.detail else ".")
+
+
+def _source(citation: Citation) -> Span:
+    label = " › ".join(_clip(part) for part in (citation.title or citation.document, citation.location) if part)
+    link = citation.link or ""
+    usable = link.startswith(("https://", "http://")) and len(link) <= _LINK_CHARACTERS
+    return Span(label, link=link) if usable else Span(label, "italic")
+
+
+def _clip(text: str) -> str:
+    line = " ".join(text.split())
+    return line if len(line) <= _LABEL_CHARACTERS else line[: _LABEL_CHARACTERS - 1] + "…"

@@ -1,0 +1,61 @@
+"""The chat's tables. Whatever people wrote, and what they are called, is sealed by the `Cipher`."""
+
+from sqlalchemy import JSON, Boolean, Column, Double, ForeignKey, Integer, LargeBinary, Table, Text
+
+from engine.database import metadata
+
+secrets = Table(
+    "secrets",
+    metadata,
+    Column("name", Text, primary_key=True),
+    Column("value", LargeBinary, nullable=False),
+)
+
+spaces = Table(
+    "spaces",
+    metadata,
+    Column("key", Text, primary_key=True),
+    Column("admitted", Boolean, nullable=False),
+    Column("title", LargeBinary),
+    Column("person", Text),  # Whose direct messages these are.
+    Column("sponsor", Text),  # The admitted space that they last proved to be a member of.
+)
+
+turns = Table(
+    "turns",
+    metadata,
+    Column("id", Integer, primary_key=True),
+    Column("conversation", Text, nullable=False, index=True),
+    Column("person", Text, nullable=False, index=True),  # Who spoke, or whom the bot answered.
+    Column("speaker", Text, nullable=False),
+    Column("time", Double, nullable=False, index=True),
+    Column("reply_to", Integer),
+    Column("quote", Text),
+    Column("body", LargeBinary, nullable=False),
+    sqlite_autoincrement=True,  # Ids give the order of arrival, so an erased one is never used again.
+)
+
+# A receipt outlives its turn, so that a repeated event cannot bring erased words back.
+receipts = Table(
+    "receipts",
+    metadata,
+    Column("conversation", Text, primary_key=True),
+    Column("message", Text, primary_key=True),
+    Column("turn", Integer, ForeignKey("turns.id", ondelete="SET NULL"), index=True),
+    Column("time", Double, nullable=False),
+)
+
+offers = Table(
+    "offers",
+    metadata,
+    Column("id", Text, primary_key=True),
+    Column("conversation", Text, nullable=False, index=True),
+    Column("person", Text, nullable=False),
+    Column("time", Double, nullable=False),
+    Column("mark", Integer, nullable=False),
+    Column("topic", LargeBinary, nullable=False),
+    Column("target", Text),
+    Column("target_author", Text),
+    Column("shown", JSON, nullable=False),
+    Column("closed", Boolean, nullable=False),
+)

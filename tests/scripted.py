@@ -1,0 +1,86 @@
+"""An engine that says what a test tells it to."""
+
+import asyncio
+from collections import deque
+from dataclasses import dataclass
+
+from engine.dialogue import Citation, Findings, Progress, Reply, Scope, Turn
+from engine.knowledge.library import Library
+from engine.quotes.quote import Quote, Suggestion, Suggestions
+from tests.engine.knowledge.encoder import ScriptedEncoder
+
+CITATION = Citation("handbook.md", "Handbook", "The hall opens at nine.", "https://example.org/handbook", "Hours")
+ANSWER = Reply("It opens at nine.", "grounded", (CITATION,))
+QUOTES = tuple(Quote(f"q{n}", f"Saying number {n}.", f"Author {n}", meaning=f"Meaning {n}.") for n in range(1, 11))
+
+
+@dataclass(frozen=True)
+class Request:
+    turns: tuple[Turn, ...]
+    scope: Scope | None
+
+
+class ScriptedEngine:
+    """Each reply takes the next item of `replies`, or `default` when there is none.
+
+    An item is one step or a list of them. A step is a `Progress` or a `Reply` to yield, a string (a chat `Reply`),
+    seconds to sleep, an `asyncio.Event` to wait for, or an exception to raise.
+    """
+
+    def __init__(self, database):
+        self.library = Library(database, ScriptedEncoder())
+        self.replies = deque()
+        self.default = ANSWER
+        self.delay = 0.0
+        """Seconds before every reply and every list of quotes."""
+        self.failure = None
+        """Raised by every reply and every list of quotes."""
+        self.bank = list(QUOTES)
+        self.fits = True
+        self.distress = False
+        self.asked = []
+        """A `Request` for each reply."""
+        self.asked_quotes = []
+        self.cancelled = 0
+
+    def script(self, *replies):
+        self.replies.extend(replies)
+
+    async def reply(self, turns, scope):
+        self.asked.append(Request(tuple(turns), scope))
+        item = self.replies.popleft() if self.replies else self.default
+        event = None
+        try:
+            await self._work()
+            for step in item if isinstance(item, list) else [item]:
+                match step:
+                    case Progress() | Reply() | str():
+                        event = Reply(step, "chat") if isinstance(step, str) else step
+                        yield event
+                    case asyncio.Event():
+                        await step.wait()
+                    case Exception():
+                        raise step
+                    case _:
+                        await asyncio.sleep(step)
+        except (asyncio.CancelledError, GeneratorExit):
+            self.cancelled += not isinstance(event, Reply)
+            raise
+
+    async def search(self, turns, scope, *, count=10):
+        return Findings((CITATION,), answerable=True)
+
+    async def quotes(self, turns, scope, *, count=3, exclude=()):
+        self.asked_quotes.append(Request(tuple(turns), scope))
+        await self._work()
+        ranked = [Suggestion(quote, 1 / rank) for rank, quote in enumerate(self.bank, 1) if quote.id not in exclude]
+        return Suggestions(tuple(ranked[:count]), self.fits and not self.distress, self.distress)
+
+    async def quote(self, quote_id, scope):
+        return next((quote for quote in self.bank if quote.id == quote_id), None)
+
+    async def _work(self):
+        if self.delay:
+            await asyncio.sleep(self.delay)
+        if self.failure:
+            raise self.failure

@@ -92,6 +92,12 @@ class Room:
         """Telegram tells bots nothing of this."""
         del self.messages[getattr(message, "payload", message)["message_id"]]
 
+    def add_bot(self):
+        bot = self.server.bot
+        change = {"old_chat_member": {"status": "left", "user": bot}, "new_chat_member": self.members[bot["id"]]}
+        self.server.push("my_chat_member", {"chat": self.chat, "from": ALICE, "date": int(time.time()), **change})
+        self.say(new_chat_members=[bot])
+
     def open_topic(self, name, *, by=None):
         topic = self.new_message(by or self._speaker, forum_topic_created={"name": name, "icon_color": 7322096})
         self.topics.add(topic["message_id"])
@@ -122,6 +128,9 @@ class Room:
             await asyncio.sleep(quiet)
         return self.posts[index]
 
+    async def wait_for_edit(self, post, containing, *, timeout=10):
+        await self.server.until(lambda: containing in post.text, timeout)
+
     @property
     def _speaker(self):
         return self.members[self.id]["user"] if self.id > 0 else ALICE
@@ -138,5 +147,5 @@ class Room:
         bot = self.server.bot
         hidden = self.id < 0 and self.server.privacy and self.members[bot["id"]]["status"] != "administrator"
         to_bot = message.get("reply_to_message", {}).get("from") == bot
-        if not hidden or to_bot or text is None or text.startswith("/"):
+        if not hidden or to_bot or (text.startswith("/") if text else "document" not in message):
             self.server.push(kind, message)

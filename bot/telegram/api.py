@@ -1,0 +1,100 @@
+"""The Bot API, with flood control and retries under every call."""
+
+import asyncio
+import logging
+from collections.abc import Awaitable, Callable, Sequence
+from dataclasses import dataclass
+from datetime import timedelta
+from typing import Any, cast
+
+from telegram import Bot
+from telegram.error import BadRequest, NetworkError, RetryAfter, TelegramError, TimedOut
+from telegram.request import HTTPXRequest
+
+OFFICIAL_URL = "https://api.telegram.org"
+POLL_SECONDS = 25
+RETRY_PAUSES = (0.5, 2.0, 5.0)
+
+Sleep = Callable[[float], Awaitable[None]]
+
+log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class Standing:
+    """Where someone stands in a chat."""
+
+    member: bool = False
+    admin: bool = False
+    anonymous: bool = False
+
+
+class Api(Bot):
+    """Builds on `Bot._post` and `Bot._do_post`, as the library's own `ExtBot` does; its version is pinned."""
+
+    def __init__(self, token: str, url: str, sleep: Sleep) -> None:
+        # A send that times out may have landed and cannot be repeated, so wait longer than the library's 5 s.
+        request = HTTPXRequest(connect_timeout=10, read_timeout=30, write_timeout=30, pool_timeout=30)
+        super().__init__(token, f"{url}/bot", f"{url}/file/bot", request=request, get_updates_request=request)
+        self._sleep = sleep
+        self._holds: dict[int, asyncio.Future[None]] = {}
+
+    async def poll(self, offset: int, kinds: Sequence[str]) -> list[dict[str, Any]]:
+        """Unparsed updates: `get_updates` fails a whole batch, again and again, for one that it cannot parse."""
+        data = {"offset": offset, "timeout": POLL_SECONDS, "allowed_updates": kinds}
+        return cast(list[dict[str, Any]], await self._post("getUpdates", data, read_timeout=POLL_SECONDS + 10))
+
+    async def standing(self, chat_id: int, user_id: int) -> Standing:
+        """An outsider's, if Telegram will not say. Unlike `get_chat_member`, it needs no full list of rights."""
+        try:
+            member = await self._post("getChatMember", {"chat_id": chat_id, "user_id": user_id})
+        except TelegramError as error:
+            log.info("Telegram would not say who is in chat %d: %s", chat_id, error)
+            return Standing()
+        if not isinstance(member, dict):
+            return Standing()
+        admin = member.get("status") in ("creator", "administrator")
+        present = admin or member.get("status") == "member" or bool(member.get("is_member"))
+        return Standing(member=present, admin=admin, anonymous=bool(member.get("is_anonymous")))
+
+    async def shutdown(self) -> None:
+        for hold in self._holds.values():
+            hold.cancel()
+        await super().shutdown()
+
+    async def _do_post(self, endpoint: str, data: dict[str, Any], **timeouts: Any) -> Any:
+        chat_id = data.get("chat_id")
+        pauses = iter(RETRY_PAUSES)
+        while True:
+            while chat_id is not None and (hold := self._holds.get(chat_id)) and not hold.done():
+                await asyncio.shield(hold)
+            try:
+                return await super()._do_post(endpoint, data, **timeouts)
+            except TelegramError as error:
+                # A proxy's error page may repeat the address that was asked for.
+                error.message = error.message.replace(self.token, "<token>")
+                if chat_id is not None and isinstance(error, RetryAfter):
+                    self._hold(chat_id, seconds_to_wait(error))
+                elif _worth_repeating(endpoint, error) and (pause := next(pauses, None)):
+                    await self._sleep(pause)
+                else:
+                    raise
+
+    def _hold(self, chat_id: int, seconds: float) -> None:
+        log.warning("Telegram's flood control holds chat %d for %.0f s.", chat_id, seconds)
+        self._holds = {key: hold for key, hold in self._holds.items() if not hold.done()}
+        self._holds[chat_id] = asyncio.ensure_future(self._sleep(seconds))
+
+
+def seconds_to_wait(error: RetryAfter) -> float:
+    wait = error.retry_after
+    return wait.total_seconds() if isinstance(wait, timedelta) else wait
+
+
+def _worth_repeating(endpoint: str, error: TelegramError) -> bool:
+    if endpoint in ("getMe", "getUpdates", "deleteWebhook", "setMyCommands", "sendChatAction"):
+        return False
+    if isinstance(error, TimedOut):
+        return not endpoint.startswith("send")
+    # To the library, a BadRequest is a kind of NetworkError.
+    return isinstance(error, NetworkError) and not isinstance(error, BadRequest)

@@ -1,0 +1,137 @@
+"""Hands each update to the chat."""
+
+import logging
+import traceback
+from dataclasses import replace
+from typing import Any
+
+import telegram
+from telegram import InlineQueryResultArticle, InputTextMessageContent
+from telegram.constants import ChatMemberStatus, ChatType
+from telegram.error import TelegramError
+
+from bot.chat import phrases
+from bot.chat.chat import Chat
+from bot.chat.commands import COMMANDS
+from bot.chat.events import Person, Press
+from bot.chat.outlet import Undeliverable
+from bot.telegram.api import Api
+from bot.telegram.outlet import NO_PREVIEW, PressOutlet, TelegramOutlet
+from bot.telegram.privacy import PrivacyWatch
+from bot.telegram.reading import CommandLine, command_in, invocation_of, message_of, person_of, place_of, topic_of
+from bot.telegram.rendering import clip, fits, render
+from engine.quotes.quote import Quote
+
+UPDATE_KINDS = ("message", "edited_message", "callback_query", "inline_query", "my_chat_member")
+INLINE_CACHE_SECONDS = 10
+INLINE_LINE_CHARACTERS = 200
+
+log = logging.getLogger(__name__)
+
+
+class Dispatcher:
+    """Nothing is awaited before a message reaches the chat, so messages reach it in the order of their updates."""
+
+    def __init__(self, api: Api, chat: Chat) -> None:
+        self._api = api
+        self._chat = chat
+        self._privacy = PrivacyWatch(api)
+
+    async def handle(self, payload: dict[str, Any]) -> None:
+        try:
+            await self._route(telegram.Update.de_json(payload, self._api))
+        except (Undeliverable, TelegramError) as error:
+            log.warning("Telegram refused an answer: %s", error)
+        except Exception as error:
+            # An exception's own message may repeat what someone wrote.
+            stack = "".join(traceback.format_tb(error.__traceback__))
+            log.error("Skipped a Telegram update: %s\n%s", type(error).__name__, stack)
+
+    async def _route(self, update: telegram.Update) -> None:
+        if update.message:
+            await self._message(update.message)
+        elif edited := update.edited_message:
+            command, message = command_in(edited), message_of(self._api, edited)
+            await self._chat.amend(message.place, message.id, command.argument if command else message.text)
+        elif update.callback_query:
+            await self._press(update.callback_query)
+        elif update.inline_query:
+            await self._inline(update.inline_query)
+        elif (change := update.my_chat_member) and change.new_chat_member.status == ChatMemberStatus.MEMBER:
+            await self._privacy.check(change.chat)
+
+    async def _message(self, message: telegram.Message) -> None:
+        if message.migrate_to_chat_id:
+            await self._migrate(message.chat, message.chat.id, message.migrate_to_chat_id)
+        elif message.migrate_from_chat_id:
+            await self._migrate(message.chat, message.migrate_from_chat_id, message.chat.id)
+        elif any(user.id == self._api.id for user in message.new_chat_members):
+            await self._privacy.check(message.chat)
+        elif message.text or message.effective_attachment:
+            await self._converse(message)
+
+    async def _converse(self, message: telegram.Message) -> None:
+        # Two bots that answered each other would never stop.
+        robot = message.from_user is not None and message.from_user.is_bot and message.sender_chat is None
+        reply_to = None if message.chat.type == ChatType.PRIVATE else message.message_id
+        outlet = TelegramOutlet(self._api, message.chat.id, topic=topic_of(message), reply_to=reply_to)
+        if command := command_in(message):
+            if robot or not self._is_ours(command, message.chat):
+                return
+            await self._chat.invoke(invocation_of(self._api, message, command), outlet)
+        else:
+            heard = message_of(self._api, message)
+            if not heard.addressed:
+                self._privacy.overheard(message.chat)
+            await self._chat.hear(replace(heard, addressed=False) if robot else heard, outlet)
+        if outlet.chat_id != message.chat.id:
+            await self._migrate(message.chat, message.chat.id, outlet.chat_id)
+        else:
+            await self._privacy.check(message.chat, topic_of(message))
+
+    def _is_ours(self, command: CommandLine, chat: telegram.Chat) -> bool:
+        """In a group, a bare command that we lack is taken to be another bot's."""
+        if command.bot:
+            return command.bot == self._api.username.lower()
+        return chat.type == ChatType.PRIVATE or any(command.name == known.name for known in COMMANDS)
+
+    async def _migrate(self, chat: telegram.Chat, old_id: int, new_id: int) -> None:
+        old, new = (place_of(telegram.Chat(chat_id, chat.type, chat.title)) for chat_id in (old_id, new_id))
+        await self._chat.migrate(old, new)
+
+    async def _press(self, query: telegram.CallbackQuery) -> None:
+        # A button may come without its message, or with one of which only the chat and the id are left.
+        message = query.message
+        topic = topic_of(message) if isinstance(message, telegram.Message) else None
+        outlet = PressOutlet(self._api, message.chat.id if message else query.from_user.id, topic, query.id)
+        try:
+            if message and query.data:
+                author = await self._presser(query.from_user, message)
+                place, pressed = place_of(message.chat, topic), str(message.message_id)
+                await self._chat.press(Press(place=place, author=author, data=query.data, message_id=pressed), outlet)
+        finally:
+            await outlet.answer()
+
+    async def _presser(self, user: telegram.User, message: telegram.MaybeInaccessibleMessage) -> Person:
+        """An anonymous admin asks as the group, but presses under their own name."""
+        request = message.reply_to_message if isinstance(message, telegram.Message) else None
+        asked_by_group = request is not None and request.sender_chat == message.chat
+        anonymous = asked_by_group and (await self._api.standing(message.chat.id, user.id)).anonymous
+        return person_of(self._api, message.chat, message.chat if anonymous else user)
+
+    async def _inline(self, query: telegram.InlineQuery) -> None:
+        user = query.from_user
+        person = person_of(self._api, telegram.Chat(user.id, ChatType.PRIVATE), user)
+        quotes = await self._chat.inline_quotes(person, query.query)
+        results = [_article(index, quote) for index, quote in enumerate(quotes) if fits(phrases.quotation(quote))]
+        # Unless results are personal, Telegram shows one person's to everyone who types the same words.
+        await self._api.answer_inline_query(query.id, results, cache_time=INLINE_CACHE_SECONDS, is_personal=True)
+
+
+def _article(index: int, quote: Quote) -> InlineQueryResultArticle:
+    body = render(phrases.quotation(quote))
+    content = InputTextMessageContent(body.text, entities=body.entities, link_preview_options=NO_PREVIEW)
+    about = clip(" · ".join(filter(None, [quote.author, quote.meaning])), INLINE_LINE_CHARACTERS)
+    return InlineQueryResultArticle(
+        str(index), clip(quote.text, INLINE_LINE_CHARACTERS), content, description=about or None
+    )

@@ -2,6 +2,7 @@
 
 import asyncio
 from collections import deque
+from contextlib import nullcontext
 from dataclasses import dataclass
 
 from engine.dialogue import Citation, Findings, Progress, Reply, Scope, Turn
@@ -46,6 +47,9 @@ class ScriptedEngine:
     def script(self, *replies):
         self.replies.extend(replies)
 
+    async def warm_up(self):
+        await self._work()
+
     async def reply(self, turns, scope):
         self.asked.append(Request(tuple(turns), scope))
         item = self.replies.popleft() if self.replies else self.default
@@ -84,3 +88,8 @@ class ScriptedEngine:
             await asyncio.sleep(self.delay)
         if self.failure:
             raise self.failure
+
+
+def open_engine(settings, database):
+    """Lets this module stand in for `engine.local`."""
+    return nullcontext(ScriptedEngine(database))

@@ -1,6 +1,8 @@
 """Which spaces the bot serves."""
 
 import time
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
 from dataclasses import dataclass
 from secrets import choice, compare_digest
 
@@ -8,10 +10,10 @@ from sqlalchemy import delete, insert, select, update
 from sqlalchemy.ext.asyncio import AsyncConnection
 
 from bot.chat import phrases
-from bot.chat.cipher import Cipher
+from bot.chat.cipher import Cipher, unlock
 from bot.chat.events import Person, Place
 from bot.chat.tables import secrets, spaces
-from engine.database import Database
+from engine.database import Database, open_database
 from engine.errors import QuothError
 from engine.settings import Settings
 
@@ -57,7 +59,7 @@ class Access:
         return known is not None and known.admitted
 
     async def admit(self, place: Place, person: Person, code: str) -> None:
-        expected = await self.code()
+        expected = await self._code()
         cutoff = time.monotonic() - _GUESS_SECONDS
         self._guesses = {who: times for who, times in self._guesses.items() if times[-1] > cutoff}
         guesses = self._guesses.get(person.id, [])
@@ -68,13 +70,8 @@ class Access:
             raise QuothError(phrases.WRONG_CODE)
         await self._note(place, person, admitted=True, sponsor=None)
 
-    async def code(self) -> str:
-        async with self._database.write() as connection:
-            if sealed := await connection.scalar(select(secrets.c.value).where(_CODE)):
-                return str(self._cipher.unseal(sealed))
-            code = "".join(choice(_CODE_ALPHABET) for _ in range(_CODE_LENGTH))
-            await connection.execute(insert(secrets).values(name="code", value=self._cipher.seal(code)))
-            return code
+    async def invitation(self) -> str | None:
+        return None if self.is_open else await self._code()
 
     async def revoke(self) -> None:
         """Admitted spaces stay admitted."""
@@ -83,6 +80,8 @@ class Access:
 
     async def expel(self, space: str) -> None:
         """Revokes the code too, which would let the space straight back in."""
+        if self.is_open:
+            raise QuothError("Access is open, so nobody can be kept out. Set QUOTH_ACCESS=invite first.")
         if not await self.is_admitted(space):
             raise QuothError(f"{space!r} is not an admitted space. `quoth spaces` lists them.")
         await self.revoke()
@@ -108,6 +107,14 @@ class Access:
             for row in rows
         ]
 
+    async def _code(self) -> str:
+        async with self._database.write() as connection:
+            if sealed := await connection.scalar(select(secrets.c.value).where(_CODE)):
+                return str(self._cipher.unseal(sealed))
+            code = "".join(choice(_CODE_ALPHABET) for _ in range(_CODE_LENGTH))
+            await connection.execute(insert(secrets).values(name="code", value=self._cipher.seal(code)))
+            return code
+
     async def _space(self, key: str) -> Space | None:
         return next(iter(await self.spaces(key)), None)
 
@@ -127,6 +134,13 @@ class Access:
         title, owner = self._cipher.seal(place.title), person.id if place.direct else None
         async with self._database.write() as connection:
             await _save(connection, place.space, title=title, person=owner, **columns)
+
+
+@asynccontextmanager
+async def open_access(settings: Settings) -> AsyncIterator[tuple[Access, Database]]:
+    """For the operator's commands, which work while the bot runs."""
+    async with open_database(settings) as database:
+        yield Access(database, await unlock(settings, database), settings), database
 
 
 async def _save(connection: AsyncConnection, key: str, **columns: object) -> None:

@@ -118,7 +118,7 @@ class Chat:
 
     async def invitation(self) -> str | None:
         """The current admission code, for the operator's eyes. None when access is open."""
-        return None if self._access.is_open else await self._access.code()
+        return await self._access.invitation()
 
     async def _take(self, message: Message) -> int | None:
         """Returns the new turn's id, or None for a duplicate."""

@@ -7,7 +7,7 @@ from contextlib import aclosing
 from dataclasses import replace
 
 from bot.chat import phrases
-from bot.chat.markup import parse
+from bot.chat.markup import parse, parse_unfinished
 from bot.chat.outlet import Outlet, Post, Span
 from bot.chat.splitting import split
 from engine.dialogue import Reply, ReplyEvent
@@ -53,7 +53,7 @@ class Delivery:
                 async for event in events:
                     if isinstance(event, Reply):
                         return event
-                    if newest := parse(event.text.strip()):
+                    if newest := parse_unfinished(event.text):
                         changed.set()
             raise QuothError(phrases.NO_REPLY)
 

@@ -11,6 +11,7 @@ _MARKUP = regex.compile(
       | (?<!`)(?P<ticks>`++)(?P<code>[^\n]+?)(?<!`)(?P=ticks)(?!`)""",
     regex.MULTILINE | regex.DOTALL | regex.VERBOSE,
 )
+_HALF_FENCE = regex.compile(r"^[ ]*[`~]{1,2}\Z", regex.MULTILINE)
 
 
 def parse(text: str) -> tuple[Span, ...]:
@@ -25,3 +26,8 @@ def parse(text: str) -> tuple[Span, ...]:
         start = match.end()
     spans.append(Span(text[start:]))
     return tuple(span for span in spans if span.text)
+
+
+def parse_unfinished(text: str) -> tuple[Span, ...]:
+    """Holds back an ending that may yet grow into a fence."""
+    return parse(_HALF_FENCE.sub("", text).strip())

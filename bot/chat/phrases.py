@@ -45,6 +45,7 @@ DISTRESS = "That sounds really hard, and I'm sorry. A saying wouldn't do it just
 NOT_YOURS = "Those buttons are someone else's, but /quote will give you your own."
 OFFER_EXPIRED = "Those suggestions have expired, but /quote will give you new ones."
 QUOTE_GONE = "That quote is no longer in my collection."
+QUOTE_REFUSED = "I'm not allowed to post here, so I couldn't send that quote."
 QUOTE_SENT = "Quote sent."
 SEND_BUTTON = "Send {number}"
 MORE_BUTTON = "More"
@@ -77,7 +78,13 @@ TERMINAL_UNREADABLE = "I can't read {path}: {reason}."
 _LABEL_CHARACTERS = 100
 _LINK_CHARACTERS = 500
 _LISTED_OUTCOMES = 10
-_STATES = {"added": "Learned", "updated": "Updated", "unchanged": "I already knew", "removed": "Removed"}
+_STATES = {
+    "added": "Learned",
+    "updated": "Updated",
+    "unchanged": "I already knew",
+    "removed": "Removed",
+    "skipped": "Skipped",
+}
 
 
 def answer(text: str, citations: Sequence[Citation]) -> tuple[Span, ...]:

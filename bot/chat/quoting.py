@@ -11,7 +11,7 @@ from bot.chat.events import Place, Press
 from bot.chat.history import Entry, as_turns
 from bot.chat.markup import parse
 from bot.chat.offers import Offer
-from bot.chat.outlet import Button, Outlet, Post
+from bot.chat.outlet import Button, Outlet, Post, Undeliverable
 from bot.chat.splitting import text_of
 from engine.dialogue import MAX_MESSAGE_CHARACTERS, Turn
 from engine.errors import QuothError
@@ -70,7 +70,10 @@ async def _send(services: Services, press: Press, offer: Offer, choice: str, out
         raise QuothError(phrases.QUOTE_GONE)
     spans = phrases.quotation(quote)
     delivery = Delivery(outlet)
-    await delivery.show(Post(spans))
+    try:
+        await delivery.show(Post(spans))
+    except Undeliverable as error:
+        raise QuothError(phrases.QUOTE_REFUSED) from error
     await services.offers.update(replace(offer, closed=True))
     await services.history.record_quote(
         offer.conversation, offer.person, quote.id, text_of(spans), delivery.message_ids

@@ -34,6 +34,11 @@ def message(text, *, at=HALL, author=ADA, **more):
     return Message(**{"id": str(next(_ids)), "time": time.time(), **more}, place=at, author=author, text=text)
 
 
+async def rows(database, table):
+    async with database.read() as connection:
+        return (await connection.execute(table.select())).all()
+
+
 async def until(condition):
     async with asyncio.timeout(10):
         while not condition():

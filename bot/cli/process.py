@@ -1,0 +1,68 @@
+"""Logs and signals, for the commands that keep running."""
+
+import asyncio
+import logging
+import signal
+import sys
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
+from urllib.parse import quote
+
+from engine.settings import Settings
+
+log = logging.getLogger(__name__)
+
+
+class RedactingFormatter(logging.Formatter):
+    """Works on the finished line, so that arguments and tracebacks are covered too."""
+
+    def __init__(self, settings: Settings) -> None:
+        super().__init__("%(asctime)s %(levelname)s %(name)s: %(message)s", "%Y-%m-%d %H:%M:%S")
+        secrets = filter(None, [settings.discord_token, settings.telegram_token, settings.secret_key])
+        self._spellings = [
+            spelling for secret in secrets for spelling in (secret, quote(secret, errors="replace"), repr(secret)[1:-1])
+        ]
+
+    def format(self, record: logging.LogRecord) -> str:
+        line = super().format(record)
+        for spelling in self._spellings:
+            line = line.replace(spelling, "[redacted]")
+        return line
+
+
+def log_to_stderr(settings: Settings, *, level: int) -> None:
+    """`level` is for Quoth's own lines. Below WARNING, the platforms' libraries log what people wrote."""
+    handler = logging.StreamHandler()
+    handler.setFormatter(RedactingFormatter(settings))
+    logging.basicConfig(handlers=[handler], level=logging.WARNING, force=True)
+    logging.captureWarnings(True)
+    for package in ("bot", "engine"):
+        logging.getLogger(package).setLevel(level)
+    sys.excepthook = lambda _kind, error, _stack: log.critical("Quoth crashed.", exc_info=error)
+    threading.excepthook = lambda crash: log.critical("A thread crashed.", exc_info=crash.exc_value)
+
+
+@contextmanager
+def until_signalled() -> Iterator[None]:
+    """SIGTERM or Ctrl-C cancels the block, and the task goes on after it. A second signal ends the process."""
+    task = asyncio.current_task()
+    assert task is not None
+    signalled = False
+
+    def stop(number: int, _frame: object) -> None:
+        nonlocal signalled
+        signalled = True
+        signal.signal(number, signal.SIG_DFL)
+        task.get_loop().call_soon_threadsafe(task.cancel)
+
+    previous = {number: signal.signal(number, stop) for number in (signal.SIGINT, signal.SIGTERM)}
+    try:
+        yield
+    except asyncio.CancelledError:
+        if not signalled:
+            raise
+        task.uncancel()
+    finally:
+        for number, handler in previous.items():
+            signal.signal(number, handler)

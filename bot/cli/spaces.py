@@ -1,0 +1,81 @@
+"""`quoth spaces` and `quoth invite`."""
+
+import asyncio
+
+import click
+
+from engine.dialogue import OPERATOR_SPACE
+from engine.settings import Settings
+
+
+@click.command()
+@click.option("--expel", metavar="SPACE", help="Stop serving this space, and revoke the admission code.")
+@click.option("--erase-history", is_flag=True, help="Erase every conversation and the code. It needs no key.")
+def spaces(expel: str | None, erase_history: bool) -> None:
+    """List the servers and chats that Quoth serves, by the names that --space takes."""
+    settings = Settings.load()
+    if erase_history:
+        click.confirm("Erase every stored conversation? Documents and admissions stay.", abort=True, err=True)
+        asyncio.run(_erase_history(settings))
+    if expel:
+        asyncio.run(_expel(settings, expel))
+    if not (erase_history or expel):
+        asyncio.run(_list(settings))
+
+
+@click.command()
+@click.option("--revoke", is_flag=True, help="Replace the code. Spaces that it admitted stay admitted.")
+def invite(revoke: bool) -> None:
+    """Show the code that admits a server or a chat."""
+    code = asyncio.run(_invite(Settings.load(), revoke=revoke))
+    click.echo(describe_code(code))
+
+
+def describe_code(code: str | None) -> str:
+    if code is None:
+        return "Access is open: anyone who finds the bot may use it, and no code is needed."
+    return f"To admit a server or a chat, send this there: /admit {code}"
+
+
+async def _invite(settings: Settings, *, revoke: bool) -> str | None:
+    from bot.chat.access import open_access
+
+    async with open_access(settings) as (access, _):
+        if revoke:
+            await access.revoke()
+        return await access.invitation()
+
+
+async def _expel(settings: Settings, space: str) -> None:
+    from bot.chat.access import open_access
+
+    async with open_access(settings) as (access, _):
+        await access.expel(space)
+    click.echo(f"Expelled {space}; its documents stay. The code has changed: `quoth invite` shows the new one.")
+
+
+async def _erase_history(settings: Settings) -> None:
+    from bot.chat.cipher import erase_sealed
+    from engine.database import open_database
+
+    async with open_database(settings) as database:
+        await erase_sealed(database)
+    click.echo("Erased every stored conversation.")
+
+
+async def _list(settings: Settings) -> None:
+    from engine.local import open_engine
+
+    from bot.chat.access import open_access
+    from bot.cli.screen import printable
+
+    async with open_access(settings) as (access, database), open_engine(settings, database) as engine:
+        known, documents = await access.spaces(), await engine.library.counts()
+    standings = dict.fromkeys(documents, ("not admitted", "")) | {OPERATOR_SPACE: ("operator", "Read by every space")}
+    for space in known:
+        standing = "admitted" if space.admitted else "member" if space.sponsor else "not admitted"
+        standings[space.key] = ("open" if settings.open_access else standing, " ".join(printable(space.title).split()))
+    width = max(map(len, standings))
+    click.echo(f"{'Space':<{width}}  Access        Documents  Name")
+    for key, (standing, title) in sorted(standings.items()):
+        click.echo(f"{key:<{width}}  {standing:<12}  {documents.get(key, 0):>9,}  {title}".rstrip())

@@ -1,0 +1,97 @@
+import asyncio
+from dataclasses import replace
+
+import pytest
+
+from bot.chat import access, phrases, tables
+from bot.chat.chat import open_chat
+from bot.chat.commands import COMMANDS
+from engine.dialogue import Scope
+from engine.knowledge.documents import Shelf
+from tests.bot.chat.room import BOB, Room, person, place, rows
+
+
+@pytest.fixture
+def settings(settings):
+    return replace(settings, open_access=False)
+
+
+async def is_served(room, **more):
+    await room.ask("Hello?", **more)
+    return not room.texts[-1].startswith("I haven't been admitted")
+
+
+async def test_a_stranger_learns_only_how_to_be_admitted(database, chat, room, engine):
+    code = await chat.invitation()
+    await room.say("Chatter.")
+    assert not room.posts
+    assert not await is_served(room)
+    for command in COMMANDS:
+        await room.command(command.name, author=person(moderator=True))
+    await room.press("1", "a:0")
+    assert set(room.texts) == {room.texts[0], phrases.FORGOTTEN}
+    assert "/admit CODE" in room.texts[0] and code not in room.texts[0]
+    assert not engine.asked and not engine.asked_quotes
+    for table in (tables.turns, tables.receipts, tables.spaces, tables.offers):
+        assert not await rows(database, table)
+
+
+async def test_the_code_admits_one_space_for_good(settings, database, chat, room, engine):
+    code = await chat.invitation()
+    await asyncio.gather(room.command("admit", f" {code.lower()} "), room.ask("Straight away?"))
+    assert (room.texts[0], len(engine.asked)) == (phrases.ADMITTED, 1)
+    assert next(iter(room.posts.values())).private
+    assert code not in str(engine.asked)
+    assert await room.command("admit", "anything") == phrases.ALREADY_ADMITTED
+    async with open_chat(settings, database, engine) as restarted:
+        assert await restarted.invitation() == code
+        assert await is_served(Room(restarted, place("1", "11")))
+        assert not await is_served(Room(restarted, place("2", "20")))
+
+
+async def test_guesses_are_limited_for_the_guesser_alone(chat, room):
+    code = await chat.invitation()
+    for _ in range(access.MAX_GUESSES):
+        assert await room.command("admit", "güess") == phrases.WRONG_CODE
+    assert await Room(chat, place("2", "20")).command("admit", code) == phrases.TOO_MANY_GUESSES
+    assert await room.command("admit", code, author=BOB) == phrases.ADMITTED
+
+
+async def test_a_member_may_send_direct_messages_while_a_member(chat, room, engine):
+    await room.command("admit", await chat.invitation())
+    direct = Room(chat, place("dm:7", "70", direct=True))
+    member = person(member_of={"discord:1"})
+    assert not await is_served(direct, author=person(member_of={"discord:2"}))
+    assert await is_served(direct, author=member)
+    assert engine.asked[-1].scope.space == "discord:dm:7"
+    assert not await is_served(Room(chat, place("2", "20")), author=member)
+    assert not await is_served(direct, author=person())
+
+
+async def test_open_access_needs_no_code_and_admits_nobody_for_later(settings, database, engine, room):
+    async with open_chat(replace(settings, open_access=True), database, engine) as open_to_all:
+        assert await open_to_all.invitation() is None
+        assert await is_served(Room(open_to_all))
+    assert not await is_served(room)
+
+
+async def test_migration_carries_admission_history_and_documents(chat, engine):
+    old, new = (Room(chat, place(key, key, platform="telegram")) for key in ("-1", "-100"))
+    assert "Everyone here can read the code" in await old.command("admit", await chat.invitation())
+    await old.say("Before.", id="1")
+    await engine.library.learn_upload("hours.txt", b"The hall opens at nine.", Shelf(old.place.space))
+    for _ in range(2):
+        await chat.migrate(old.place, new.place)
+    await new.ask("After?", id="1")
+    assert [turn.text for turn in engine.asked[0].turns] == ["Before.", "After?"]
+    assert await engine.library.counts() == {new.place.space: 1}
+    assert not await is_served(old)
+
+
+async def test_inline_strangers_get_the_built_in_bank(chat, engine):
+    ada = person(platform="telegram")
+    assert await chat.inline_quotes(ada, "patience") == engine.bank
+    direct = replace(place(platform="telegram", direct=True), space=ada.id)
+    await Room(chat, direct).command("admit", await chat.invitation(), author=ada)
+    await chat.inline_quotes(ada, "patience")
+    assert [request.scope for request in engine.asked_quotes] == [None, Scope(ada.id)]

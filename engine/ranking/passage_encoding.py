@@ -1,0 +1,30 @@
+"""The passage side of the ranker, computed once, when a document is learned."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from engine.knowledge.documents import Encoding, Passage, Wording
+from engine.knowledge.index_keys import Keys
+from engine.knowledge.terms import terms
+from engine.ranking.sketch import Sketcher
+
+FORMAT = 1
+"""Raise this with any change to terms, keys or sketches: stored passages are then encoded again."""
+
+_MAX_TITLE_TERMS = 32
+
+
+def full_text(passage: Passage | Wording) -> str:
+    label = " › ".join(part for part in (passage.title, passage.heading) if part)
+    return f"{label}: {passage.text}" if label else passage.text
+
+
+def encode_passages(sketcher: Sketcher, wordings: Sequence[Wording]) -> list[Encoding]:
+    texts = [full_text(wording) for wording in wordings]
+    vectors, sketches = sketcher(texts)
+    encodings = []
+    for wording, text, vector, sketch in zip(wordings, texts, vectors.half().numpy(), sketches, strict=True):
+        keys = Keys(vector, np.array(terms(text), dtype=np.uint32), min(len(terms(wording.title)), _MAX_TITLE_TERMS))
+        encodings.append(Encoding(keys.pack(), sketch.pack()))
+    return encodings

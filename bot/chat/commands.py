@@ -37,7 +37,7 @@ class Command:
 
 
 async def _ask(services: Services, call: Call) -> None:
-    if not await answer(services, call.invocation.place, call.mark, call.outlet):
+    if not await answer(services, call.invocation.place, call.mark, call.outlet, target=call.invocation.target):
         await call.say(phrases.WITHDRAWN)
 
 

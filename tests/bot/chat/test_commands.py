@@ -33,6 +33,13 @@ async def test_help_lists_commands_that_both_platforms_accept(room):
     assert await room.command("dance") == phrases.UNKNOWN_COMMAND
 
 
+async def test_ask_reads_its_target_whether_or_not_it_was_heard(room, engine):
+    await room.command("ask", "Is that so?", target=await room.say("Heard."))
+    await room.command("ask", "And this?", target=message("Unheard."))
+    assert [turns[turns[-1].reply_to].text for turns in (each.turns for each in engine.asked)] == ["Heard.", "Unheard."]
+    assert len(engine.asked[0].turns) == 2
+
+
 async def test_sources_shows_the_exact_words(room, engine):
     assert await room.command("sources") == phrases.NO_SOURCES
     steps = Citation("setup", "Setup", "```sh\nmake run\n```")

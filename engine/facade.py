@@ -6,6 +6,7 @@ from typing import Protocol
 from engine.dialogue import Findings, ReplyEvent, Scope, Turn
 from engine.knowledge.library import Library
 from engine.quotes.quote import Quote, Suggestions
+from engine.quotes.store import QuoteStore
 
 
 class Engine(Protocol):
@@ -14,6 +15,10 @@ class Engine(Protocol):
     @property
     def library(self) -> Library:
         """Learns, lists and removes documents."""
+
+    @property
+    def quote_store(self) -> QuoteStore:
+        """Adds, lists and removes communities' own quotes."""
 
     def reply(self, turns: Sequence[Turn], scope: Scope) -> AsyncGenerator[ReplyEvent, None]:
         """Answer the last turn. Closing the generator cancels the work."""

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from engine.dialogue import Citation, Findings, Progress, Reply, Scope, Turn
 from engine.knowledge.library import Library
 from engine.quotes.quote import Quote, Suggestion, Suggestions
+from engine.quotes.store import QuoteStore
 from tests.engine.knowledge.encoder import ScriptedEncoder
 
 CITATION = Citation("handbook.md", "Handbook", "The hall opens at nine.", "https://example.org/handbook", "Hours")
@@ -21,6 +22,17 @@ class Request:
     scope: Scope | None
 
 
+class ScriptedQuoteEncoder:
+    def __init__(self, name="scripted"):
+        self.name = name
+        self.batches = []
+
+    async def encode(self, quotes):
+        self.batches.append([quote.text for quote in quotes])
+        await asyncio.sleep(0)
+        return [f"{self.name}:{quote.text}".encode() for quote in quotes]
+
+
 class ScriptedEngine:
     """Each reply takes the next item of `replies`, or `default` when there is none.
 
@@ -30,6 +42,7 @@ class ScriptedEngine:
 
     def __init__(self, database):
         self.library = Library(database, ScriptedEncoder())
+        self.quote_store = QuoteStore(database, ScriptedQuoteEncoder())
         self.replies = deque()
         self.default = ANSWER
         self.delay = 0.0

@@ -1,0 +1,34 @@
+"""The tables of communities' own quotes."""
+
+from sqlalchemy import Column, Index, Integer, LargeBinary, Table, Text
+
+from engine.database import metadata
+
+# Triggers on `quotes` keep these rows, which are never deleted, so a revision never comes round again.
+quote_spaces = Table(
+    "quote_spaces",
+    metadata,
+    Column("space", Text, primary_key=True),
+    Column("revision", Integer, nullable=False),
+    Column("size", Integer, nullable=False),
+)
+
+# A quote from chat has its body and encoding sealed, and no fingerprint, which would confirm a guess at its text.
+quotes = Table(
+    "quotes",
+    metadata,
+    Column("id", Integer, primary_key=True),
+    Column("space", Text, nullable=False),
+    Column("fingerprint", LargeBinary),
+    Column("added_by", Text, index=True),
+    Column("said_by", Text, index=True),
+    Column("encoder", Text, nullable=False),
+    Column("body", LargeBinary, nullable=False),
+    Column("encoding", LargeBinary, nullable=False),
+    Index("quotes_by_space", "space"),
+    Index("quotes_by_fingerprint", "space", "fingerprint", unique=True),
+    Index("quotes_by_encoder", "space", "encoder"),
+    sqlite_autoincrement=True,
+)
+
+IS_SEALED = quotes.c.fingerprint.is_(None)

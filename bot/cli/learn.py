@@ -67,6 +67,12 @@ async def _learn(locations: Sequence[str], space: str) -> Counter[str]:
 
     tally: Counter[str] = Counter()
     async with _open() as (database, library):
+        if not await _is_known(database, space):
+            click.echo(
+                f"No server or chat has the space {space!r}, so nobody can ask about these documents yet. "
+                "Check the name with `quoth spaces`, and undo this with `quoth sources remove`.",
+                err=True,
+            )
         for location in locations:
             with tqdm(desc="Learning", unit=" passages", delay=1, leave=False) as bar:
 
@@ -79,6 +85,14 @@ async def _learn(locations: Sequence[str], space: str) -> Counter[str]:
                     tqdm.write(f"{outcome.state:<9}  {outcome.name}{outcome.detail and ': '}{outcome.detail}")
     click.echo(", ".join(f"{number:,} {state}" for state, number in tally.items()) + ".")
     return tally
+
+
+async def _is_known(database: "Database", space: str) -> bool:
+    from bot.chat.tables import spaces
+
+    async with database.read() as connection:
+        row = await connection.scalar(spaces.select().where(spaces.c.key == space))
+    return space == OPERATOR_SPACE or row is not None
 
 
 async def _list(space: str | None) -> None:

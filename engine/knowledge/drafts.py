@@ -7,7 +7,7 @@ from urllib.parse import urldefrag
 from engine.errors import QuothError
 from engine.knowledge.documents import Document, Wording
 from engine.knowledge.passages import split
-from engine.knowledge.readers.file import BadRow, File
+from engine.knowledge.readers.file import BadRow, File, Remark
 from engine.knowledge.readers.formats import read
 
 _MAX_LABEL_CHARACTERS = 300
@@ -34,19 +34,23 @@ class Draft:
 class Reading:
     drafts: tuple[Draft, ...]
     bad_rows: tuple[BadRow, ...]
+    remarks: tuple[str, ...]
 
 
 def draft(file: File) -> Reading:
     drafts: list[Draft] = []
     bad_rows: list[BadRow] = []
+    remarks: list[str] = []
     for item in read(file):
         if isinstance(item, BadRow):
             bad_rows.append(item)
+        elif isinstance(item, Remark):
+            remarks.append(item.text)
         elif pieces := _pieces(item, item.link or file.link):
             drafts.append(Draft(item.id, hashlib.sha256(repr(pieces).encode()).digest()[:16], pieces))
     if not drafts:
         raise QuothError(bad_rows[0].reason if bad_rows else "It is empty: I found no text in it.")
-    return Reading(tuple(drafts), tuple(bad_rows))
+    return Reading(tuple(drafts), tuple(bad_rows), tuple(remarks))
 
 
 def _pieces(document: Document, link: str | None) -> tuple[Piece, ...]:

@@ -9,9 +9,15 @@ from pathlib import Path
 
 from engine.errors import QuothError
 from engine.knowledge.limits import check_file_size
-from engine.knowledge.readers.file import File
-from engine.knowledge.readers.formats import format_of
+from engine.knowledge.readers.file import File, suffix_of
+from engine.knowledge.readers.formats import READERS, UNKNOWN_FORMAT
 from engine.knowledge.sources import Entry, Finding, Gone, Outcome
+
+
+def locate(location: str) -> Path:
+    if not location.strip() or _printable(location) != location:
+        raise QuothError(f"{location!r} is not a path that I can use. Give the name of a file or folder.")
+    return Path(os.path.realpath(os.path.expanduser(location)))  # noqa: PTH111
 
 
 def covers(root: Path, path: Path) -> bool:
@@ -19,16 +25,19 @@ def covers(root: Path, path: Path) -> bool:
     return path.is_relative_to(root) and not any(map(_is_ignored, path.relative_to(root).parts))
 
 
+def stamp_of(status: os.stat_result) -> str:
+    return f"{status.st_size}:{status.st_mtime_ns}:{status.st_ctime_ns}"
+
+
 def scan(root: Path, part: Path, known: Collection[str]) -> list[Finding]:
     """What is at `part` of the source `root`, after the locations in `known` that are no longer there."""
     if not _is_present(root):
-        return [_missing(root, known)]
-    findings = list(_visit(root, part))
+        return [missing(root, known)]
+    findings = [] if _is_linked(part.parent) else list(_visit(root, part))
     listed = {finding.location for finding in findings if isinstance(finding, Entry)}
-    gone = [Gone(location) for location in known if location not in listed and _is_gone(root, Path(location))]
-    if not listed and (part == root or not gone):
-        return [*findings, *([] if any(map(_has_failed, findings)) else [_missing(part, known)])]
-    return [*gone, *findings]
+    if part == root and not listed:
+        return findings if any(map(_has_failed, findings)) else [*findings, missing(root, known)]
+    return [*(Gone(location) for location in known if location not in listed and _is_gone(Path(location))), *findings]
 
 
 def _has_failed(finding: Finding) -> bool:
@@ -50,15 +59,19 @@ def _is_present(root: Path) -> bool:
         return True
 
 
-def _missing(path: Path, known: Collection[str]) -> Outcome:
+def missing(path: Path, known: Collection[str] = ()) -> Outcome:
     reason = "This folder holds no documents that I can read." if path.is_dir() else "There is no such file or folder."
     return Outcome(_printable(path.name), "failed", reason + (" I kept what I learned from it." if known else ""))
 
 
-def _is_gone(root: Path, path: Path) -> bool:
+def _is_linked(path: Path) -> bool:
+    return Path(os.path.realpath(path)) != path
+
+
+def _is_gone(path: Path) -> bool:
     """A file that cannot be examined is not gone."""
     try:
-        return not stat.S_ISREG(path.stat().st_mode) or not covers(root, path.resolve())
+        return not stat.S_ISREG(path.stat().st_mode) or _is_linked(path)
     except (FileNotFoundError, NotADirectoryError):
         return True
     except OSError:
@@ -78,13 +91,12 @@ def _visit(root: Path, path: Path) -> Iterator[Finding]:
                 yield from _visit(root, path / child)
         elif not stat.S_ISREG(status.st_mode):
             yield Outcome(name, "skipped", "It is not an ordinary file.")
-        elif path != root and format_of(path.name) is None:
-            yield Outcome(name, "skipped", "I don't read this kind of file.")
+        elif path != root and suffix_of(path.name) not in READERS:
+            yield Outcome(name, "skipped", UNKNOWN_FORMAT)
         elif _printable(location) != location:
             yield Outcome(name, "failed", "Its name is not valid Unicode. Rename it.")
         else:
-            stamp = f"{status.st_size}:{status.st_mtime_ns}:{status.st_ctime_ns}"
-            yield Entry(location, name, stamp, partial(asyncio.to_thread, _load, path))
+            yield Entry(location, name, stamp_of(status), partial(asyncio.to_thread, _load, path))
     except FileNotFoundError:
         return
     except OSError as error:

@@ -1,36 +1,52 @@
 """Everything that Quoth has learned, and the ways in and out."""
 
 import asyncio
-import os
-import time
-from collections.abc import AsyncIterator, Collection, Sequence
+from collections.abc import AsyncGenerator, AsyncIterator, Collection, Sequence
+from contextlib import suppress
 from pathlib import Path, PureWindowsPath
 
-from sqlalchemy import delete, func, insert, select, update
+from sqlalchemy import delete, func, insert, select
 
 from engine.database import Database
+from engine.errors import QuothError
 from engine.knowledge import folders, store, tables
 from engine.knowledge.documents import Passage, PassageEncoder, Shelf, Wording
 from engine.knowledge.learning import Learning, Progress
 from engine.knowledge.limits import check_file_size
+from engine.knowledge.network import Network
 from engine.knowledge.readers.file import File
-from engine.knowledge.sources import Entry, Finding, Origin, Outcome, Source
+from engine.knowledge.sources import Entry, Finding, Kind, Origin, Outcome, Source
 from engine.knowledge.tables import documents, files, passages
 
 __all__ = ["Library", "Outcome", "Source"]
 
 
+_CHAT_PARSERS = 4
+
+
 class Library:
-    def __init__(self, database: Database, encoder: PassageEncoder) -> None:
+    def __init__(self, database: Database, encoder: PassageEncoder, network: Network | None = None) -> None:
         self._database = database
         self._encoder = encoder
+        self._network = network or Network()
+        self._chat_slots = asyncio.Semaphore(_CHAT_PARSERS)
 
     async def learn(self, location: str, shelf: Shelf, *, progress: Progress | None = None) -> AsyncIterator[Outcome]:
-        """Add or refresh a file or folder. For the operator only: it reads whatever this process can."""
-        path = Path(await asyncio.to_thread(os.path.realpath, os.path.expanduser(location)))  # noqa: PTH111
-        origin = await self._enclose(path, shelf)
-        async for outcome in self._run(origin, self._scan(origin, [path]), progress):
+        """Add or refresh a file, folder, page or site. For the operator only: it reads whatever this process can."""
+        if "://" in location:
+            origin, path = _web_origin(shelf, "web", location), None
+        else:
+            path = await asyncio.to_thread(folders.locate, location)
+            async with self._database.write() as connection:
+                origin = await store.enclose(connection, shelf, path)
+        is_empty = True
+        async for outcome in Learning(self._database, self._encoder, origin, progress).run(
+            self._find(origin, [path] if path else [])
+        ):
+            is_empty = False
             yield outcome
+        if is_empty and path:
+            yield folders.missing(path)
 
     async def learn_upload(self, name: str, data: bytes, shelf: Shelf, *, link: str | None = None) -> list[Outcome]:
         """An upload replaces the shelf's earlier upload of the same name."""
@@ -40,10 +56,28 @@ class Library:
             check_file_size(len(data))
             return File.named(name, data, link)
 
-        async def findings() -> AsyncIterator[list[Finding]]:
+        async def findings() -> AsyncGenerator[list[Finding], None]:
             yield [Entry(name, name, None, load)]
 
-        return [outcome async for outcome in self._run(Origin(shelf, "upload", name), findings())]
+        return await self._learn_from_chat(Origin(shelf, "upload", name), findings())
+
+    async def learn_link(self, url: str, shelf: Shelf) -> list[Outcome]:
+        """One page, for a URL given in chat. It is fetched from public addresses only, now and when refreshed."""
+        origin = _web_origin(shelf, "link", url)
+        return await self._learn_from_chat(origin, self._find(origin, []))
+
+    async def keep_fresh(self) -> None:
+        """Follow changes to learned files, folders and web sources, until cancelled."""
+        from engine.knowledge.freshness import Watch
+
+        async def checked() -> dict[Origin, float]:
+            async with self._database.read() as connection:
+                return await store.refreshable(connection)
+
+        def refresh(origin: Origin, parts: Collection[Path]) -> AsyncIterator[Outcome]:
+            return Learning(self._database, self._encoder, origin, is_refresh=True).run(self._find(origin, parts))
+
+        await Watch(checked, refresh).run()
 
     async def sources(self, space: str | None = None) -> list[Source]:
         """The sources of every audience in `space`, or of every space, oldest first."""
@@ -124,32 +158,32 @@ class Library:
                 if renewed:
                     await connection.execute(insert(passages), renewed)
 
-    async def _run(
-        self, origin: Origin, findings: AsyncIterator[Sequence[Finding]], progress: Progress | None = None
-    ) -> AsyncIterator[Outcome]:
-        async for outcome in Learning(self._database, self._encoder, origin, progress).run(findings):
-            yield outcome
-        async with self._database.write() as connection:
-            await connection.execute(update(tables.sources).where(store.is_source(origin)).values(checked=time.time()))
+    async def _learn_from_chat(self, origin: Origin, findings: AsyncGenerator[list[Finding], None]) -> list[Outcome]:
+        async with self._chat_slots:
+            return [outcome async for outcome in Learning(self._database, self._encoder, origin).run(findings)]
 
-    async def _enclose(self, path: Path, shelf: Shelf) -> Origin:
-        """The source that `path` belongs to. A file has one source: a folder takes over the sources inside it."""
-        async with self._database.write() as connection:
-            rows = await connection.execute(
-                select(tables.sources).where(
-                    tables.sources.c.shelf_id == store.shelf_id(shelf), tables.sources.c.kind == "path"
-                )
-            )
-            roots = {row.id: Path(row.location) for row in rows}
-            origin = Origin(shelf, "path", str(next((r for r in roots.values() if folders.covers(r, path)), path)))
-            if inner := [source for source, root in roots.items() if root != path and folders.covers(path, root)]:
-                outer = await store.add_source(connection, origin)
-                await connection.execute(update(files).where(files.c.source_id.in_(inner)).values(source_id=outer))
-                await connection.execute(delete(tables.sources).where(tables.sources.c.id.in_(inner)))
-        return origin
+    async def _find(self, origin: Origin, parts: Collection[Path]) -> AsyncGenerator[list[Finding], None]:
+        """What a web source holds, or the given parts of a path."""
+        if origin.kind == "path":
+            findings = []
+            for part in parts:
+                async with self._database.read() as connection:
+                    known = await store.locations(connection, origin, under=part)
+                findings += await asyncio.to_thread(folders.scan, Path(origin.location), part, known)
+            yield findings
+            return
+        from engine.knowledge.sites import survey
 
-    async def _scan(self, origin: Origin, parts: Sequence[Path]) -> AsyncIterator[list[Finding]]:
-        for part in parts:
-            async with self._database.read() as connection:
-                known = await store.locations(connection, origin, under=part)
-            yield await asyncio.to_thread(folders.scan, Path(origin.location), part, known)
+        async with self._database.read() as connection:
+            known = await store.locations(connection, origin)
+        async with survey(origin, known, self._network) as findings:
+            yield findings
+
+
+def _web_origin(shelf: Shelf, kind: Kind, url: str) -> Origin:
+    """A URL that cannot be parsed is left as it is, to be reported like any other failure."""
+    from engine.knowledge.fetching import parse_url
+
+    with suppress(QuothError):
+        url = str(parse_url(url))
+    return Origin(shelf, kind, url)

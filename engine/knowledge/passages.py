@@ -77,8 +77,9 @@ def _join(spans: Sequence[_Span]) -> _Span:
 
 def _pack(spans: Sequence[_Span]) -> Iterator[_Span]:
     """Join neighbours into runs of even size. A span that is too long by itself stays alone."""
-    for too_long, run in groupby(spans, lambda span: span.words > WHOLE_WORDS):
-        yield from run if too_long else _pack_evenly(list(run))
+    for too_long, group in groupby(spans, lambda span: span.words > WHOLE_WORDS):
+        run = list(group)
+        yield from run if too_long else _pack_evenly(run)
 
 
 def _pack_evenly(spans: Sequence[_Span]) -> Iterator[_Span]:

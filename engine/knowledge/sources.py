@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from pathlib import PurePath
 from typing import Literal
 
+from engine.errors import QuothError
 from engine.knowledge.documents import Shelf
 from engine.knowledge.readers.file import File
 
@@ -37,7 +38,7 @@ class Source:
     origin: Origin
     documents: int
     checked: float
-    """When it was last learned or refreshed, in seconds since the epoch."""
+    """When it was last learned or refreshed, in seconds since the epoch. Zero until its first learn has ended."""
 
     @property
     def name(self) -> str:
@@ -61,6 +62,10 @@ class Gone:
     """A file or page that is certainly no longer in its source."""
 
     location: str
+
+
+class GoneError(QuothError):
+    """Loading an entry showed that it is gone."""
 
 
 Finding = Entry | Gone | Outcome

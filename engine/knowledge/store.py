@@ -2,26 +2,27 @@
 
 import os
 import sys
-import time
+from collections import Counter
 from collections.abc import AsyncIterator, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, TypeVar
 
-from sqlalchemy import ColumnElement, Executable, Row, ScalarSelect, delete, func, literal, select, true, tuple_, update
+from sqlalchemy import ColumnElement, Executable, Row, ScalarSelect, delete, func, literal, select, tuple_, update
 from sqlalchemy.dialects.sqlite import insert
 from sqlalchemy.ext.asyncio import AsyncConnection
 
-from engine.errors import QuothError
-from engine.knowledge import limits
 from engine.knowledge.documents import Encoding, Shelf, Wording
 from engine.knowledge.drafts import Draft, Piece
+from engine.knowledge.folders import covers
 from engine.knowledge.sources import Origin, Source
 from engine.knowledge.tables import documents, files, passages, shelves, sources
 
 BATCH = 1_000
 
 T = TypeVar("T")
+
+_ORIGINS = select(sources, shelves.c.space, shelves.c.audience).join(shelves).order_by(sources.c.id)
 
 
 @dataclass(frozen=True)
@@ -58,25 +59,45 @@ async def add_shelf(connection: AsyncConnection, shelf: Shelf) -> int:
     return (await connection.execute(select(shelf_id(shelf)))).scalar_one()
 
 
-async def add_source(connection: AsyncConnection, origin: Origin) -> int:
+async def find_source(connection: AsyncConnection, origin: Origin) -> int | None:
     source: int | None = await connection.scalar(select(sources.c.id).where(is_source(origin)))
-    if source is not None:
+    return source
+
+
+async def add_source(connection: AsyncConnection, origin: Origin) -> int:
+    if source := await find_source(connection, origin):
         return source
     shelf = await add_shelf(connection, origin.shelf)
-    row = insert(sources).values(shelf_id=shelf, kind=origin.kind, location=origin.location, checked=time.time())
+    row = insert(sources).values(shelf_id=shelf, kind=origin.kind, location=origin.location, checked=0)
     added: int = (await connection.execute(row.returning(sources.c.id))).scalar_one()
     return added
 
 
+async def enclose(connection: AsyncConnection, shelf: Shelf, path: Path) -> Origin:
+    """The source that `path` belongs to. A file has one source, so a folder takes over the sources inside it."""
+    rows = await connection.execute(
+        select(sources).where(sources.c.shelf_id == shelf_id(shelf), sources.c.kind == "path")
+    )
+    roots = {row.id: Path(row.location) for row in rows}
+    origin = Origin(shelf, "path", str(next((root for root in roots.values() if covers(root, path)), path)))
+    if inner := [source for source, root in roots.items() if root != path and covers(path, root)]:
+        outer = await add_source(connection, origin)
+        await connection.execute(update(files).where(files.c.source_id.in_(inner)).values(source_id=outer))
+        await connection.execute(delete(sources).where(sources.c.id.in_(inner)))
+    return origin
+
+
 async def list_sources(connection: AsyncConnection, space: str | None) -> list[Source]:
     held = select(func.count()).select_from(documents.join(files)).where(files.c.source_id == sources.c.id)
-    query = select(sources, shelves.c.space, shelves.c.audience, held.scalar_subquery().label("held")).join(shelves)
-    rows = await connection.execute(query.where(true() if space is None else shelves.c.space == space))
-    found = [
-        Source(row.id, Origin(Shelf(row.space, row.audience), row.kind, row.location), row.held, row.checked)
-        for row in rows
-    ]
-    return sorted(found, key=lambda source: source.id)
+    query = _ORIGINS.add_columns(held.scalar_subquery().label("held"))
+    rows = await connection.execute(query if space is None else query.where(shelves.c.space == space))
+    return [Source(row.id, _origin(row), row.held, row.checked) for row in rows]
+
+
+async def refreshable(connection: AsyncConnection) -> dict[Origin, float]:
+    """When each source was last checked, less uploads and those still being learned for the first time."""
+    rows = await connection.execute(_ORIGINS.where(sources.c.kind != "upload", sources.c.checked > 0))
+    return {_origin(row): row.checked for row in rows}
 
 
 async def locations(connection: AsyncConnection, origin: Origin, *, under: Path | None = None) -> list[str]:
@@ -116,10 +137,28 @@ async def stored_encodings(
     }
 
 
-async def check_room(connection: AsyncConnection, space: str, more: int) -> None:
-    size = await connection.scalar(select(func.sum(shelves.c.size)).where(shelves.c.space == space))
-    if more > 0 and (size or 0) + more > limits.MAX_SPACE_PASSAGES:
-        raise QuothError(f"A space holds at most {limits.MAX_SPACE_PASSAGES:,} passages. Remove a source first.")
+async def taken_names(connection: AsyncConnection, shelf: Shelf, names: Sequence[str]) -> set[str]:
+    query = select(files.c.name).where(files.c.shelf_id == shelf_id(shelf), files.c.name.in_(names))
+    return set(await connection.scalars(query))
+
+
+async def shared_keys(connection: AsyncConnection, shelf: Shelf, keys: Sequence[str], location: str) -> Counter[str]:
+    """How many of the document ids each other file on the shelf has too."""
+    query = select(files.c.name, files.c.location, files.c.shelf_id == shelf_id(shelf)).join(documents)
+    shared: Counter[str] = Counter()
+    for batch in batches(keys):
+        rows = await connection.execute(query.where(documents.c.key.in_(batch)))
+        shared.update(name for name, other, on_shelf in rows if on_shelf and other != location)
+    return shared
+
+
+async def space_size(connection: AsyncConnection, space: str) -> int:
+    return await connection.scalar(select(func.sum(shelves.c.size)).where(shelves.c.space == space)) or 0
+
+
+async def file_size(connection: AsyncConnection, file: int) -> int:
+    held = select(func.count()).select_from(passages.join(documents)).where(documents.c.file_id == file)
+    return await connection.scalar(held) or 0
 
 
 async def put_files(
@@ -188,6 +227,10 @@ async def move_shelf(connection: AsyncConnection, old: Shelf, new: Shelf) -> Non
     copies = select(literal(after), *kept).where(passages.c.shelf_id == before).order_by(passages.c.id)
     await connection.execute(insert(passages).from_select([passages.c.shelf_id, *kept], copies))
     await connection.execute(delete(passages).where(passages.c.shelf_id == before))
+
+
+def _origin(row: Any) -> Origin:
+    return Origin(Shelf(row.space, row.audience), row.kind, row.location)
 
 
 def _is_document(keys: Collection[tuple[int, str]]) -> ColumnElement[bool]:

@@ -1,10 +1,20 @@
-"""What a reader is given, and how it reports a part that it had to leave out."""
+"""What a reader is given, and what it may say besides its documents."""
 
 from dataclasses import dataclass
 from pathlib import PurePosixPath
 from typing import Self
 
 from engine.errors import QuothError
+
+_ENCODINGS = [
+    *("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32"),
+    *("cp1250", "cp1251", "cp1252", "cp1253", "cp1254", "cp1255", "cp1256", "cp874"),
+    *("gb18030", "big5", "cp932", "cp949"),
+]
+
+
+class NotADocumentError(QuothError):
+    """Skipped in a folder or a site, and a failure when asked for by name."""
 
 
 @dataclass(frozen=True)
@@ -18,7 +28,7 @@ class File:
 
     @classmethod
     def named(cls, name: str, data: bytes, link: str | None = None) -> Self:
-        return cls(name, PurePosixPath(name).suffix.lower(), data, link)
+        return cls(name, suffix_of(name), data, link)
 
     @property
     def title(self) -> str:
@@ -26,20 +36,34 @@ class File:
         return PurePosixPath(self.name).stem.replace("_", " ")
 
     def text(self) -> str:
-        """With "\\n" for every line end."""
-        from charset_normalizer import from_bytes
+        """With one newline for every line end."""
+        from chardet import detect
 
-        decoded = from_bytes(self.data, cp_isolation=_ENCODINGS, threshold=1.0, preemptive_behaviour=False).best()
-        if decoded is None or "\0" in (text := str(decoded)):
-            raise QuothError("It does not hold text that I can decode. Save it as UTF-8.")
-        return text.replace("\r\n", "\n").replace("\r", "\n")
+        encoding = detect(self.data, max_bytes=len(self.data) + 1, include_encodings=_ENCODINGS)["encoding"]
+        text = self.data.decode(encoding or "utf-8", errors="replace")
+        if "\0" in text:
+            raise QuothError("It holds binary data, not text. Save it as UTF-8 text.")
+        return text.replace("\r\n", "\n").replace("\r", "\n").replace("\ufeff", "").rstrip("\x1a")
 
 
 @dataclass(frozen=True)
 class BadRow:
     reason: str
     """Names the line or row."""
+    text: str = ""
+
+
+@dataclass(frozen=True)
+class Remark:
+    """Something that whoever added the file should know, though nothing failed."""
+
     text: str
 
 
-_ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "cp1252", "cp1251", "gb18030", "cp932"]
+def suffix_of(name: str) -> str:
+    return PurePosixPath(name).suffix.lower()
+
+
+def web_link(text: str) -> str | None:
+    """Only a web address is fit to be a citation's link."""
+    return text if text.lower().startswith(("http://", "https://")) and len(text.split()) == 1 else None

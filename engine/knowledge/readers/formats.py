@@ -1,33 +1,46 @@
 """Which reader takes which file."""
 
 from collections.abc import Iterator
-from pathlib import PurePosixPath
 from pkgutil import resolve_name
 
 from engine.errors import QuothError
 from engine.knowledge.documents import Document
-from engine.knowledge.readers.file import BadRow, File
+from engine.knowledge.readers.file import BadRow, File, NotADocumentError, Remark
 
 # Readers are named rather than imported, so that each library is loaded only for a file that needs it.
-_READERS = {
-    ".md": "markup:read_markdown",
-    ".markdown": "markup:read_markdown",
-    ".mdx": "markup:read_markdown",
-    ".txt": "text:read_text",
-    ".text": "text:read_text",
-    ".jsonl": "records:read_json_lines",
-    ".ndjson": "records:read_json_lines",
+READERS = {
+    suffix: reader
+    for reader, suffixes in {
+        "markdown:read_markdown": ".md .markdown .mdx",
+        "text:read_text": ".txt .text",
+        "rst:read_rst": ".rst",
+        "webpage:read_webpage": ".html .htm .xhtml",
+        "pdf:read_pdf": ".pdf",
+        "office:read_docx": ".docx",
+        "office:read_pptx": ".pptx",
+        "epub:read_epub": ".epub",
+        "facts:read_spreadsheet": ".csv .tsv .xlsx",
+        "facts:read_json": ".json",
+        "facts:read_json_lines": ".jsonl .ndjson",
+        "mediawiki:read_dump": ".xml .bz2 .gz",
+    }.items()
+    for suffix in suffixes.split()
 }
 
-
-def format_of(name: str) -> str | None:
-    suffix = PurePosixPath(name).suffix.lower()
-    return suffix if suffix in _READERS else None
+UNKNOWN_FORMAT = "I don't read this kind of file."
 
 
-def read(file: File) -> Iterator[Document | BadRow]:
-    if file.suffix not in _READERS:
-        raise QuothError(f"I don't read this kind of file. Save it as one of: {', '.join(_READERS)}.")
+def read(file: File) -> Iterator[Document | BadRow | Remark]:
+    if file.suffix not in READERS:
+        raise NotADocumentError(f"{UNKNOWN_FORMAT} Save it as PDF, DOCX, XLSX, Markdown or text.")
     if not file.data:
         raise QuothError("It is empty.")
-    yield from resolve_name(f"{__package__}.{_READERS[file.suffix]}")(file)
+    reader = resolve_name(f"{__package__}.{READERS[file.suffix]}")
+    try:
+        yield from reader(file)
+    except QuothError:
+        raise
+    except (MemoryError, RecursionError) as error:
+        raise QuothError("It is too large or too deeply nested to read. Split it into smaller files.") from error
+    except Exception as error:  # On a damaged file, parsers raise every kind of exception.
+        raise QuothError(f"It is damaged, or it is not really a {file.suffix} file. Save a fresh copy.") from error

@@ -8,7 +8,10 @@ from lxml import etree
 from lxml.html import HtmlElement, HTMLParser, document_fromstring
 
 from engine.knowledge.readers.outline import Block, Heading
-from engine.knowledge.readers.rows import describe_row
+from engine.knowledge.readers.rows import describe_row, is_header
+
+TITLE_CLASS = "document-title"
+"""Marks a heading that outranks every other."""
 
 _HEADINGS = {f"h{level}": level for level in range(1, 7)}
 _UNSEEN = {"head", "script", "style", "template", "svg", "iframe", "object", "select", "textarea", "rt"}
@@ -17,11 +20,14 @@ _BLOCKS = {
     *("fieldset", "figcaption", "figure", "footer", "form", "header", "hr", "li", "main", "nav", "p", "section"),
     *("summary", "td", "th", "tr", "ol", "ul", "pre", "table", *_HEADINGS),
 }
+_SELF_CLOSED = re.compile(r"<(?:script|style|title|iframe|textarea)\b[^<>]*/>", re.IGNORECASE)
 _SPACES = re.compile(r"\s+")
 
 
 def parse(html: str) -> HtmlElement:
     parser = HTMLParser(encoding="utf-8", remove_comments=True, remove_pis=True, huge_tree=True)
+    # XHTML closes empty elements in a way that HTML reads as leaving them open.
+    html = _SELF_CLOSED.sub("", html)
     root = document_fromstring(html.encode() + b"<p>", parser)  # lxml refuses a document with no element.
     etree.strip_elements(root, *(_UNSEEN - {"head"}), with_tail=False)
     return root
@@ -49,7 +55,7 @@ def line(element: HtmlElement) -> str:
 def _block(element: HtmlElement) -> Iterator[Block]:
     if element.tag in _HEADINGS:
         if text := line(element).replace("`", ""):
-            yield Heading(_HEADINGS[element.tag], text, _anchor(element))
+            yield Heading(0 if element.get("class") == TITLE_CLASS else _HEADINGS[element.tag], text, _anchor(element))
     elif element.tag == "pre":
         yield from _code(element)
     elif element.tag in ("ol", "ul"):
@@ -113,16 +119,24 @@ def _list(element: HtmlElement) -> Iterator[Block]:
 
 def _table(table: HtmlElement) -> Iterator[Block]:
     """Each row becomes a paragraph that names its columns. A table that only lays out a page is looked through."""
-    rows = table.xpath("tr | */tr")
+    rows = table.xpath("(tr | */tr)[td | th]")
     if not rows or table.xpath(".//table | .//h1 | .//h2 | .//h3 | .//pre"):
         yield from blocks(table)
         return
     yield from filter(None, map(line, table.findall("caption")))
     grid = _grid(rows)
-    has_header = len(rows) > 1 and rows[0].find("td") is None
+    has_header = len(rows) > 1 and _has_header(rows[0], grid)
     for cells in grid[has_header:]:
         if text := describe_row(grid[0] if has_header else [], cells):
             yield text
+
+
+def _has_header(first: HtmlElement, grid: list[list[str]]) -> bool:
+    """Two unmarked columns may as well be names and their values, unless only the lower rows hold figures."""
+    if not first.xpath("td[normalize-space()][not(.//strong | .//b)]"):
+        return True
+    figures = [bool(re.search(r"\d", "".join(cells))) for cells in grid]
+    return is_header(grid[0], grid[1:]) and (len(grid[0]) > 2 or (all(figures[1:]) and not figures[0]))
 
 
 def _grid(rows: list[HtmlElement]) -> list[list[str]]:

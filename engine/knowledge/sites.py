@@ -61,6 +61,8 @@ async def _find(fetcher: Fetcher, origin: Origin, url: URL, known: Collection[st
     if sitemap is None and url.path_qs == "/":
         sitemap = await _discover(fetcher, site)
     if sitemap is None:
+        if set(known) - {origin.location}:
+            raise QuothError("Its sitemap has gone.")
         return page
     pages, failures = await _expand(fetcher, site, sitemap)
     if not pages and not failures:

@@ -19,11 +19,11 @@ Block = Heading | str
 
 
 def outline(file: File, blocks: Iterable[Block], title: str | None = None) -> Document:
-    """An opening heading that outranks all the others is the title, in preference to `title`."""
+    """An opening top-level heading that outranks all the others is the title, in preference to `title`."""
     blocks = list(blocks)
-    headings = [block for block in blocks if isinstance(block, Heading)]
-    if headings and blocks[0] is headings[0] and all(headings[0].level < other.level for other in headings[1:]):
-        title, blocks = headings[0].text, blocks[1:]
+    tops = [block for block in blocks if isinstance(block, Heading) and block.level <= 1]
+    if tops and blocks[0] is tops[0] and all(tops[0].level < other.level for other in tops[1:]):
+        title, blocks = tops[0].text, blocks[1:]
     return Document(file.name, title or file.title, sections(blocks))
 
 

@@ -45,7 +45,7 @@ class _Plain(Directive):
         if name in _SILENT:
             return []
         if name in _CODE:
-            return [nodes.literal_block(text="\n".join(self.content[start:]), classes=[f"language-{argument}"])]
+            return [nodes.literal_block(text="\n".join(self.content[start:]))]
         container = nodes.container()
         self.state.nested_parse(self.content[: bool(argument)] + self.content[start:], self.content_offset, container)
         return [container]

@@ -53,9 +53,8 @@ def remove(names: tuple[str, ...], space: str | None) -> None:
 
 @asynccontextmanager
 async def _open() -> AsyncIterator[tuple["Database", "Library"]]:
-    from engine.local import open_engine
-
     from engine.database import open_database
+    from engine.local import open_engine
 
     settings = Settings.load()
     async with open_database(settings) as database, open_engine(settings, database) as engine:
@@ -82,7 +81,8 @@ async def _learn(locations: Sequence[str], space: str) -> Counter[str]:
 
                 async for outcome in library.learn(location, Shelf(space), progress=show):
                     tally[outcome.state] += 1
-                    tqdm.write(f"{outcome.state:<9}  {outcome.name}{outcome.detail and ': '}{outcome.detail}")
+                    with tqdm.external_write_mode():
+                        click.echo(f"{outcome.state:<9}  {outcome.name}{outcome.detail and ': '}{outcome.detail}")
     click.echo(", ".join(f"{number:,} {state}" for state, number in tally.items()) + ".")
     return tally
 

@@ -69,9 +69,10 @@ def _serve() -> None:
             resource.setrlimit(resource.RLIMIT_AS, (limits.MAX_PARSER_BYTES, limits.MAX_PARSER_BYTES))
     answers = os.fdopen(os.dup(1), "wb")
     os.dup2(2, 1)  # Whatever a library prints must not pass for an answer.
-    while sys.stdin.buffer.peek():  # type: ignore[attr-defined]
+    requests = os.fdopen(0, "rb")
+    while requests.peek():
         try:
-            answer = pickle.dumps(draft(pickle.load(sys.stdin.buffer)))
+            answer = pickle.dumps(draft(pickle.load(requests)))
         except QuothError as error:
             answer = pickle.dumps(error)
         answers.write(_LENGTH.pack(len(answer)) + answer)

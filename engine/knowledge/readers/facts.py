@@ -1,7 +1,7 @@
 """FAQ and fact tables, in spreadsheets and in JSON. Each row is a section, or a document if it has an id and a text."""
 
 import json
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 from engine.errors import QuothError
@@ -44,36 +44,36 @@ def read_spreadsheet(file: File) -> Iterator[Document | BadRow]:
 
 
 def read_json(file: File) -> Iterator[Document | BadRow]:
+    """Takes JSON and JSON Lines under either name."""
+    text = file.text()
     try:
-        value = json.loads(file.text(), strict=False)
+        value = json.loads(text, strict=False)
     except json.JSONDecodeError as error:
-        if error.msg != "Extra data":
+        if error.msg != "Extra data" and (file.suffix == ".json" or text.lstrip().startswith("[")):
             raise QuothError(f"Line {error.lineno} is not valid JSON: {error.msg}.") from error
-        yield from read_json_lines(file)
-        return
+        return _documents(file, _lines(text))
+    if file.suffix != ".json" and "\n" not in text.strip() and isinstance(value, dict):
+        return _documents(file, _lines(text))
     tables = list(_arrays("", value))
     if not tables:
-        raise NotADocumentError('It is not a table. Save it as a list of objects, such as [{"question", "answer"}].')
-    prefixes = [f"{name}, " if len(tables) > 1 else "" for name, _ in tables]
-    yield from _documents(
-        file,
-        (
-            _record(f"{prefix}row {number}", row)
-            for prefix, (_, rows) in zip(prefixes, tables, strict=True)
-            for number, row in enumerate(rows, 1)
-        ),
-    )
+        raise NotADocumentError("It is not a table. Save it as a list of objects, one for each row.")
+    rows = [
+        _record(f"{name}, row {number}" if len(tables) > 1 else f"row {number}", row)
+        for name, table in tables
+        for number, row in enumerate(table, 1)
+    ]
+    return _documents(file, rows)
 
 
-def read_json_lines(file: File) -> Iterator[Document | BadRow]:
+def _lines(text: str) -> list[_Record | BadRow]:
     rows: list[_Record | BadRow] = []
-    for number, line in enumerate(file.text().split("\n"), 1):
+    for number, line in enumerate(text.split("\n"), 1):
         try:
             if line.strip():
                 rows.append(_record(f"row {number}", json.loads(line, strict=False)))
         except ValueError:
             rows.append(BadRow(f"Line {number} is not valid JSON.", line))
-    yield from _documents(file, rows)
+    return rows
 
 
 def _overflows(table: Table, cells: Sequence[str]) -> bool:
@@ -114,8 +114,7 @@ def _plain(value: object) -> str:
     return json.dumps(value)
 
 
-def _documents(file: File, rows: Iterable[_Record | BadRow]) -> Iterator[Document | BadRow]:
-    rows = list(rows)
+def _documents(file: File, rows: Sequence[_Record | BadRow]) -> Iterator[Document | BadRow]:
     has_documents = any(isinstance(row, _Record) and row.get("id") and row.get("text") for row in rows)
     sections = []
     positions: dict[str, str] = {}
@@ -138,6 +137,8 @@ def _section(position: str, headers: Sequence[str], cells: Sequence[str]) -> Sec
     record = _Record(position, dict(zip(headers, cells, strict=False)))
     link = web_link(record.get(*_LINKS))
     question, answer = record.get(*_QUESTIONS), record.get(*_ANSWERS)
+    if not answer and {"Question", "Answer"} <= record.fields.keys():
+        return Section("")  # An unanswered question would be the best match for itself.
     if not answer or (not question and not record.get("text")):
         return Section(describe_row(headers, cells), position=position, link=link)
     others = describe_row(headers, ["" if cell in (question, answer, link) else cell for cell in cells])

@@ -20,8 +20,7 @@ READERS = {
         "office:read_pptx": ".pptx",
         "epub:read_epub": ".epub",
         "facts:read_spreadsheet": ".csv .tsv .xlsx",
-        "facts:read_json": ".json",
-        "facts:read_json_lines": ".jsonl .ndjson",
+        "facts:read_json": ".json .jsonl .ndjson",
         "mediawiki:read_dump": ".xml .bz2 .gz",
     }.items()
     for suffix in suffixes.split()

@@ -143,7 +143,7 @@ def _worksheets(file: File) -> Iterator[tuple[str, Iterable[Sequence[str]]]]:
 
     for sheet in load_workbook(checked_zip(file.data), read_only=True, data_only=True, keep_links=False).worksheets:
         if sheet.sheet_state == "visible":
-            sheet.reset_dimensions()  # type: ignore[attr-defined]  # Some programs state a wrong size.
+            sheet.reset_dimensions()  # Some programs state a wrong size.
             yield sheet.title, ([_shown(cell.value, cell.number_format or "") for cell in row] for row in sheet.rows)
 
 

@@ -19,6 +19,7 @@ _SETTINGS = {
     "raw_enabled": False,
     "embed_stylesheet": False,
     "doctitle_xform": False,
+    "initial_header_level": 1,
     "report_level": 5,
     "halt_level": 5,
     "line_length_limit": 1_000_000,
@@ -51,7 +52,7 @@ class _Plain(Directive):
         return [container]
 
 
-def _plain_role(_name: str, _raw: str, text: str, *_: Any, **__: Any) -> tuple[list[nodes.Text], list[Any]]:
+def _plain_role(_name: str, _raw: str, text: str, /, *_: Any, **__: Any) -> tuple[list[Any], list[Any]]:
     return [nodes.Text(text.partition(" <")[0].lstrip("~"))], []
 
 

@@ -87,6 +87,15 @@ def test_a_document_cannot_include_another_file(tmp_path):
     assert text("a.xml", dump("Text.&x;", f'<!DOCTYPE mediawiki [<!ENTITY x SYSTEM "{secret.as_uri()}">]>')) == "Text."
 
 
+@pytest.mark.parametrize(("content", "name"), [(".json", "a.jsonl"), (".jsonl", "a.json")])
+def test_json_and_json_lines_may_have_each_others_name(content, name):
+    assert text(name, FORMATS[content]().replace(b"[", b"[\n")) == "\n\n".join(TOPICS.values())
+
+
+def test_an_unanswered_question_is_left_out():
+    assert text("a.csv", "Question,Answer\nWhy?,\nHow?,Slowly.") == "Slowly."
+
+
 def test_markdown_becomes_plain_but_for_code_and_steps():
     source = "---\ntitle: Guide\n---\n## Setup\n### Linux\nRun **the**\n[`setup`](x.md):\n\n1. One\n1. Two\n\n"
     [piece] = pieces("a.md", source + "```sh\n# not a heading\n\n  ls <dir>\n```\n\n|Plan|Fee|\n|-|-|\n|Solo|£5|")

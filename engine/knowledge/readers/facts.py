@@ -137,7 +137,7 @@ def _section(position: str, headers: Sequence[str], cells: Sequence[str]) -> Sec
     record = _Record(position, dict(zip(headers, cells, strict=False)))
     link = web_link(record.get(*_LINKS))
     question, answer = record.get(*_QUESTIONS), record.get(*_ANSWERS)
-    if not answer and {"Question", "Answer"} <= record.fields.keys():
+    if not answer and {"Question", "Answer"} <= set(headers):
         return Section("")  # An unanswered question would be the best match for itself.
     if not answer or (not question and not record.get("text")):
         return Section(describe_row(headers, cells), position=position, link=link)

@@ -27,6 +27,7 @@ _HIDDEN_TAGS = {"ref", "references", "gallery", "timeline", "imagemap", "include
 _CODE_TAGS = {"pre", "source", "syntaxhighlight"}
 _KEPT_TAGS = {"table", "caption", "tr", "td", "th", "code", "sup", "br", "p", "div", "blockquote", "ul", "ol", "li"}
 _EMPHASIS = re.compile(r"'{2,5}|__[A-Z]+__")
+_PICTURE = re.compile(r"\.(svg|png|jpe?g|gif)$", re.IGNORECASE)
 _NUMBERED = re.compile(r"(?:^#.*\n?)+", re.MULTILINE)
 
 
@@ -113,7 +114,7 @@ def _render_template(template: Any) -> str:
     unnamed = [_render(each.value).strip() for each in template.params if not each.showkey]
     if "infobox" in name:
         facts = [(tidy_header(str(each.name)), _render(each.value).strip()) for each in template.params if each.showkey]
-        kept = [f"{escape(key)}: {value}" for key, value in facts if value and not re.search("(?i)image|logo", key)]
+        kept = [f"{escape(key)}: {value}" for key, value in facts if value and not _PICTURE.search(value)]
         return f"<p>{'<br>'.join(kept)}</p>"
     if name in ("convert", "cvt"):
         return " ".join(unnamed[: 4 if unnamed[1:2] in (["to"], ["-"], ["–"], ["and"], ["by"]) else 2])

@@ -65,14 +65,12 @@ def _without_margins(pages: Sequence[list[str]]) -> Iterator[list[str]]:
 
 
 def _unwrap(lines: Sequence[str]) -> str:
-    """A PDF stores lines, not paragraphs. A line that nearly fills the column runs on into the next."""
+    """A PDF stores lines, not paragraphs. A line runs on if the next word would about have filled the column."""
     lengths = sorted(map(len, lines))
     full = 0.75 * max(lengths[int(0.8 * len(lengths))] if lines else 0, _NARROWEST_COLUMN)
     text = list(lines[:1])
     for line, following in pairwise(lines):
-        if _ITEM.match(following):
-            text.append("\n")
-        else:
-            text.append(" " if len(line) >= full or (following[0].islower() and line[-1] != ":") else "\n\n")
+        wraps = len(line) + len(following.split()[0]) >= full or (following[0].islower() and line[-1] != ":")
+        text.append("\n" if _ITEM.match(following) else " " if wraps else "\n\n")
         text.append(following)
     return "".join(text)

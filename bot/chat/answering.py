@@ -21,7 +21,13 @@ def objection(text: str) -> str | None:
 
 
 async def answer(
-    services: Services, place: Place, question: int, outlet: Outlet, *, target: Message | None = None
+    services: Services,
+    place: Place,
+    question: int,
+    outlet: Outlet,
+    *,
+    target: Message | None = None,
+    repeat: bool = False,
 ) -> bool:
     """Returns False, having said nothing, when the question has been erased."""
     context = await services.history.context(place.conversation, question)
@@ -32,7 +38,7 @@ async def answer(
         # The bot never saw the target, as under Telegram's privacy mode. It is read now, and not stored.
         asked = replace(asked, reply_to=len(earlier))
         earlier.append(Turn("user", target.text, target.author.name, target.time))
-    delivery = Delivery(outlet)
+    delivery = Delivery(outlet, heading=phrases.question(asked.text) if repeat else ())
     reply = await delivery.stream(services.engine.reply([*earlier, asked], scope_of(place)))
     if text_of(parse(reply.text)).strip():
         await delivery.show(Post(phrases.answer(reply.text, reply.citations)))

@@ -3,8 +3,8 @@
 import asyncio
 import logging
 import traceback
-from collections.abc import AsyncIterator, Collection, Sequence
-from contextlib import asynccontextmanager
+from collections.abc import AsyncIterator, Collection, Iterator, Sequence
+from contextlib import AsyncExitStack, asynccontextmanager, contextmanager
 from weakref import WeakValueDictionary
 
 from bot.chat import phrases
@@ -12,7 +12,7 @@ from bot.chat.access import Access
 from bot.chat.answering import answer, objection
 from bot.chat.call import Call, Services
 from bot.chat.cipher import unlock
-from bot.chat.commands import COMMANDS, Command
+from bot.chat.commands import COMMANDS, Command, Queue
 from bot.chat.delivery import tell
 from bot.chat.events import Invocation, Message, Person, Place, Press
 from bot.chat.history import History
@@ -37,6 +37,7 @@ class Chat:
 
     Each conversation has queues of its own. Events pass through `intake` in the order of the calls, and join
     `replies` with no await in between. So messages are stored at once, and answered in that same order.
+    Whatever concerns quotes joins `quotes` instead, and so never waits for a long reply.
     """
 
     def __init__(self, services: Services) -> None:
@@ -44,6 +45,7 @@ class Chat:
         self._history = services.history
         self._access = services.access
         self._queues: WeakValueDictionary[tuple[str, str], asyncio.Lock] = WeakValueDictionary()
+        self._answered: WeakValueDictionary[tuple[str, str], asyncio.Event] = WeakValueDictionary()
 
     async def hear(self, message: Message, outlet: Outlet) -> None:
         place = message.place
@@ -57,8 +59,9 @@ class Chat:
                     return
                 question = await self._take(message)
             if question is not None and message.addressed:
-                async with self._queue("replies", place):
-                    await answer(self._services, place, question, outlet)
+                with self._owing(place, message.author):
+                    async with self._queue("replies", place):
+                        await answer(self._services, place, question, outlet)
 
     async def invoke(self, invocation: Invocation, outlet: Outlet) -> None:
         command = next((command for command in COMMANDS if command.name == invocation.command), None)
@@ -78,11 +81,10 @@ class Chat:
                 taken = await self._take_command(command, invocation)
             if taken is not None:
                 call = Call(invocation=invocation, outlet=outlet, private=command.private, allowed=True, mark=taken)
-                async with self._queue("replies", invocation.place):
-                    await command.run(self._services, call)
+                await self._run(command, call)
 
     async def press(self, press: Press, outlet: Outlet) -> None:
-        async with _reporting(outlet, private=True), self._queue("presses", press.place):
+        async with _reporting(outlet, private=True), self._queue("quotes", press.place):
             if not await self._access.allows(press.place, press.author):
                 raise QuothError(phrases.NOT_ADMITTED)
             await choose(self._services, press, outlet)
@@ -100,10 +102,13 @@ class Chat:
 
     async def migrate(self, old_place: Place, new_place: Place) -> None:
         """Safe to repeat: Telegram announces a migration in both chats."""
-        async with _reporting(), self._queue("intake", new_place):
+        if old_place.conversation == new_place.conversation:
+            return
+        async with _reporting(), self._queue("intake", new_place), self._queue("intake", old_place):
             await self._access.move(old_place.space, new_place.space)
             await self._history.move(old_place.conversation, new_place.conversation)
             await self._services.engine.library.move_space(old_place.space, new_place.space)
+            await self._services.engine.quote_store.move_space(old_place.space, new_place.space)
 
     async def inline_quotes(self, person: Person, text: str) -> Sequence[Quote]:
         """Inline queries are Telegram's, where a person's id is also the space of their direct messages."""
@@ -138,13 +143,33 @@ class Chat:
             raise QuothError(phrases.TOO_LONG)
         return await self._history.acknowledge(invocation.place.conversation, invocation.id)
 
-    def _queue(self, name: str, place: Place) -> asyncio.Lock:
+    async def _run(self, command: Command, call: Call) -> None:
+        place, person = call.invocation.place, call.invocation.author
+        if command.after_own_question and (answered := self._answered.get((place.conversation, person.id))):
+            await answered.wait()
+        async with AsyncExitStack() as held:
+            if command.spoken:
+                held.enter_context(self._owing(place, person))
+            for name in command.queues:
+                await held.enter_async_context(self._queue(name, place))
+            await command.run(self._services, call)
+
+    @contextmanager
+    def _owing(self, place: Place, person: Person) -> Iterator[None]:
+        answered = self._answered[place.conversation, person.id] = asyncio.Event()
+        try:
+            yield
+        finally:
+            answered.set()
+
+    def _queue(self, name: Queue, place: Place) -> asyncio.Lock:
         return self._queues.setdefault((name, place.conversation), asyncio.Lock())
 
 
 @asynccontextmanager
 async def open_chat(settings: Settings, database: Database, engine: Engine) -> AsyncIterator[Chat]:
     cipher = await unlock(settings, database)
+    engine.quote_store.unlock(cipher)
     history = History(database, cipher, settings)
     await history.prune()
     pruning = asyncio.create_task(_keep_pruning(history))

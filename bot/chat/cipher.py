@@ -14,11 +14,12 @@ from sqlalchemy import delete, insert, select, update
 from bot.chat.tables import offers, secrets, spaces, turns
 from engine.database import Database
 from engine.errors import QuothError
+from engine.quotes.tables import IS_SEALED, quotes
 from engine.settings import Settings
 
 _REMEDY = (
     "Nothing was changed. Restore the original key, or, if it is lost, "
-    "run `quoth spaces --erase-history`, which keeps your documents."
+    "run `quoth spaces --erase-history`, which keeps your documents but not the quotes added in chat."
 )
 
 
@@ -63,6 +64,7 @@ async def erase_sealed(database: Database) -> None:
     async with database.write() as connection:
         for table in (turns, offers, secrets):
             await connection.execute(delete(table))
+        await connection.execute(delete(quotes).where(IS_SEALED))
         await connection.execute(update(spaces).values(title=None))
     await database.scrub()
 

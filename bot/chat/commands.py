@@ -2,14 +2,18 @@
 
 from collections.abc import Awaitable, Callable
 from dataclasses import KW_ONLY, dataclass
+from typing import Literal
 
 from bot.chat import phrases
 from bot.chat.answering import answer
 from bot.chat.call import Call, Services
+from bot.chat.collecting import add_quote, export_quotes, find_quotes, remove_quote
 from bot.chat.quoting import suggest
 from engine.errors import QuothError
 from engine.knowledge.documents import Shelf
 from engine.knowledge.limits import MAX_FILE_BYTES
+
+Queue = Literal["intake", "replies", "quotes"]
 
 
 @dataclass(frozen=True)
@@ -34,10 +38,16 @@ class Command:
     """It works in a space that has not been admitted."""
     spoken: bool = False
     """Its argument is a turn of the conversation."""
+    queues: tuple[Queue, ...] = ("replies",)
+    """Where it waits for the conversation's earlier events."""
+    after_own_question: bool = False
+    """It waits for any answer that its caller is owed here."""
 
 
 async def _ask(services: Services, call: Call) -> None:
-    if not await answer(services, call.invocation.place, call.mark, call.outlet, target=call.invocation.target):
+    place = call.invocation.place
+    unseen = place.platform == "discord"  # The channel is not shown a slash command's arguments.
+    if not await answer(services, place, call.mark, call.outlet, target=call.invocation.target, repeat=unseen):
         await call.say(phrases.WITHDRAWN)
 
 
@@ -68,8 +78,10 @@ async def _reset(services: Services, call: Call) -> None:
 
 
 async def _forget(services: Services, call: Call) -> None:
-    await services.access.forget(call.invocation.author.id)
-    await services.history.forget(call.invocation.author.id, call.mark)
+    person = call.invocation.author.id
+    await services.access.forget(person)
+    await services.history.erase_quotes(await services.engine.quote_store.forget(person))
+    await services.history.forget(person, call.mark)
     await call.say(phrases.FORGOTTEN)
 
 
@@ -96,14 +108,20 @@ def _argument(name: str, *, required: bool) -> Argument:
 
 
 _ABOUT = phrases.COMMAND_DESCRIPTIONS
+_QUOTES: tuple[Queue, ...] = ("quotes",)
+_BOTH: tuple[Queue, ...] = ("replies", "quotes")
 
 COMMANDS = (
     Command("ask", _ABOUT["ask"], _argument("question", required=True), run=_ask, private=False, spoken=True),
-    Command("quote", _ABOUT["quote"], _argument("about", required=False), run=suggest),
-    Command("sources", _ABOUT["sources"], run=_sources),
+    Command("quote", _ABOUT["quote"], _argument("about", required=False), run=suggest, queues=_QUOTES),
+    Command("addquote", _ABOUT["addquote"], _argument("quote", required=False), run=add_quote, queues=_QUOTES),
+    Command("findquote", _ABOUT["findquote"], _argument("words", required=False), run=find_quotes, queues=_QUOTES),
+    Command("removequote", _ABOUT["removequote"], _argument("id", required=True), run=remove_quote, queues=_QUOTES),
+    Command("exportquotes", _ABOUT["exportquotes"], run=export_quotes, queues=_QUOTES),
+    Command("sources", _ABOUT["sources"], run=_sources, queues=(), after_own_question=True),
     Command("learn", _ABOUT["learn"], run=_learn, attachment=True, moderators=True),
-    Command("reset", _ABOUT["reset"], run=_reset, private=False),
-    Command("forget", _ABOUT["forget"], run=_forget, strangers=True),
-    Command("help", _ABOUT["help"], run=_help),
+    Command("reset", _ABOUT["reset"], run=_reset, private=False, queues=_BOTH),
+    Command("forget", _ABOUT["forget"], run=_forget, strangers=True, queues=_BOTH),
+    Command("help", _ABOUT["help"], run=_help, queues=()),
     Command("admit", _ABOUT["admit"], _argument("code", required=True), run=_admit, strangers=True),
 )

@@ -17,8 +17,9 @@ from engine.errors import QuothError
 class Delivery:
     """One post, which may change, across as many messages as it needs."""
 
-    def __init__(self, outlet: Outlet, *, replacing: str | None = None) -> None:
+    def __init__(self, outlet: Outlet, *, replacing: str | None = None, heading: Sequence[Span] = ()) -> None:
         self._outlet = outlet
+        self._heading = heading
         self._shown: dict[str, Post | None] = {replacing: None} if replacing else {}
         self._next_edit = 0.0
 
@@ -27,7 +28,7 @@ class Delivery:
         return list(self._shown)
 
     async def show(self, post: Post) -> None:
-        parts = split(post.spans, self._outlet.fits)
+        parts = split([*self._heading, *post.spans], self._outlet.fits)
         ids = self.message_ids
         parts += [(Span("…"),)] * (len(ids) - len(parts))  # An outlet cannot delete a message.
         for index, spans in enumerate(parts):

@@ -5,7 +5,7 @@ from collections.abc import Collection, Sequence
 from dataclasses import asdict, dataclass
 from typing import Any, Literal
 
-from sqlalchemy import ColumnElement, Row, Select, delete, func, insert, select, update
+from sqlalchemy import ColumnElement, Row, Select, delete, false, func, insert, select, update
 from sqlalchemy.ext.asyncio import AsyncConnection
 
 from bot.chat.cipher import Cipher
@@ -126,6 +126,11 @@ class History:
             turns.c.id.in_(_turn_of(conversation, message_ids)),
             (offers.c.conversation == conversation) & offers.c.target.in_(message_ids),
         )
+
+    async def erase_quotes(self, quote_ids: Collection[str]) -> None:
+        """The bot's own record of having sent them holds their words too."""
+        await self._erase(turns.c.quote.in_(quote_ids), false())
+        await self._database.scrub()
 
     async def reset(self, conversation: str, mark: int) -> None:
         await self._erase((turns.c.conversation == conversation) & _up_to(mark), offers.c.conversation == conversation)

@@ -5,6 +5,8 @@ from contextlib import AbstractAsyncContextManager
 from dataclasses import dataclass
 from typing import Literal, Protocol
 
+MAX_UPLOAD_BYTES = 10 * 2**20  # Discord's limit, the lower of the two.
+
 
 @dataclass(frozen=True)
 class Span:
@@ -21,6 +23,13 @@ class Button:
     label: str
     data: str
     """At most 64 bytes."""
+    row: int = 0
+
+
+@dataclass(frozen=True)
+class Upload:
+    name: str
+    data: bytes
 
 
 @dataclass(frozen=True)
@@ -31,6 +40,8 @@ class Post:
     """A PNG."""
     private: bool = False
     """For the caller's eyes only, where the platform can do that."""
+    file: Upload | None = None
+    """Only in a new post that has little text and no image."""
 
 
 class Undeliverable(Exception):

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 from bot.chat.markup import parse
 from bot.chat.outlet import Span
+from bot.chat.splitting import text_of
 from engine.dialogue import MAX_MESSAGE_CHARACTERS, Citation
 from engine.knowledge.limits import MAX_FILE_BYTES, MEGABYTE
 from engine.knowledge.sources import Outcome
@@ -28,7 +29,7 @@ ADMITTED_IN_PUBLIC = (
 ALREADY_ADMITTED = "I'm already admitted here, so no code is needed."
 
 RESET = "I've forgotten this conversation, so we can start afresh."
-FORGOTTEN = "I've erased every message of yours that I had stored, and my replies to them."
+FORGOTTEN = "I've erased every message of yours that I had stored, my replies to them, and quotes saved from them."
 NO_SOURCES = "I haven't cited any sources here lately."
 NO_SOURCES_FOR_MESSAGE = "I have no sources for that message."
 
@@ -48,7 +49,25 @@ QUOTE_GONE = "That quote is no longer in my collection."
 QUOTE_REFUSED = "I'm not allowed to post here, so I couldn't send that quote."
 QUOTE_SENT = "Quote sent."
 SEND_BUTTON = "Send {number}"
+CARD_BUTTON = "Card {number}"
 MORE_BUTTON = "More"
+SENT_WITHOUT_CARD = "I couldn't set that quote on a card, so I sent it as text."
+
+ADD_NEEDS_TEXT = (
+    "Give me the quote, as in `/addquote Less is more — Robert Browning`. "
+    "To save a message, reply to it with /addquote on Telegram, or choose Save as quote in its Apps menu on Discord."
+)
+SAVE_RESTRICTED = "Not everyone can read this channel, so I won't save its messages where the whole server sees them."
+QUOTE_ADDED = "Added {id} to this community's quotes: "
+QUOTE_DUPLICATE = "This community already has that quote."
+NO_OWN_QUOTES = "This community has no quotes of its own yet, but /addquote adds one."
+NO_QUOTE_MATCHES = "None of this community's own quotes has those words."
+NO_SUCH_QUOTE = "Give me the id of one of this community's quotes, as in `/removequote q12`. /findquote shows the ids."
+QUOTE_NOT_YOURS = "Only a moderator, or whoever added or said that quote, can remove it."
+QUOTE_REMOVED = "I've removed that quote."
+EXPORTED = "Here are this community's own quotes."
+EXPORT_REFUSED = "I'm not allowed to send files here."
+EXPORT_TOO_LARGE = "That's too many quotes to send here, so ask whoever runs me to run `quoth quotes export`."
 
 INTRODUCTION = (
     "I'm Quoth. I answer from this community's documents, show my sources, and say so when I don't know. "
@@ -57,6 +76,10 @@ INTRODUCTION = (
 COMMAND_DESCRIPTIONS = {
     "ask": "Ask a question",
     "quote": "Suggest a quote for this conversation, or for a topic",
+    "addquote": "Add a quote to this community's collection, or save a message as one",
+    "findquote": "Search this community's own quotes",
+    "removequote": "Remove one of this community's quotes",
+    "exportquotes": "Get this community's own quotes as a file",
     "sources": "Show the exact sentences behind my last cited answer",
     "learn": "Add a document (moderators only)",
     "reset": "Make me forget this conversation",
@@ -67,6 +90,9 @@ COMMAND_DESCRIPTIONS = {
 ARGUMENT_DESCRIPTIONS = {
     "question": "What you want to know",
     "about": "A topic or a situation",
+    "quote": "The quote — its author | its meaning",
+    "words": "Words from the quote, its author or its meaning",
+    "id": "The quote's id, such as q12",
     "code": "The code from whoever runs this bot",
 }
 
@@ -77,7 +103,10 @@ TERMINAL_UNREADABLE = "I can't read {path}: {reason}."
 
 _LABEL_CHARACTERS = 100
 _LINK_CHARACTERS = 500
+_QUESTION_CHARACTERS = 500
 _LISTED_OUTCOMES = 10
+_LISTED_QUOTES = 8
+_LISTED_QUOTE_CHARACTERS = 200
 _STATES = {
     "added": "Learned",
     "updated": "Updated",
@@ -85,6 +114,10 @@ _STATES = {
     "removed": "Removed",
     "skipped": "Skipped",
 }
+
+
+def question(text: str) -> tuple[Span, ...]:
+    return (Span(_clip(text, _QUESTION_CHARACTERS), "bold"), Span("\n\n"))
 
 
 def answer(text: str, citations: Sequence[Citation]) -> tuple[Span, ...]:
@@ -122,6 +155,16 @@ def suggestions(quotes: Sequence[Quote]) -> tuple[Span, ...]:
     return tuple(spans)
 
 
+def found_quotes(quotes: Sequence[Quote]) -> tuple[Span, ...]:
+    spans: list[Span] = []
+    for quote in quotes[:_LISTED_QUOTES]:
+        line = _clip(text_of(quotation(quote)), _LISTED_QUOTE_CHARACTERS)
+        spans += [Span("\n"), Span(quote.id, "code"), Span(f" {line}")]
+    if len(quotes) > _LISTED_QUOTES:
+        spans.append(Span(f"\n…and {len(quotes) - _LISTED_QUOTES:,} more."))
+    return tuple(spans[1:])
+
+
 def learned(outcomes: Sequence[Outcome], *, restricted: bool) -> tuple[Span, ...]:
     """Failures come first, so that a long report never hides them."""
     ordered = sorted(outcomes, key=lambda outcome: outcome.state != "failed")
@@ -147,6 +190,6 @@ def _source(citation: Citation) -> Span:
     return Span(label, link=link) if usable else Span(label, "italic")
 
 
-def _clip(text: str) -> str:
+def _clip(text: str, limit: int = _LABEL_CHARACTERS) -> str:
     line = " ".join(text.split())
-    return line if len(line) <= _LABEL_CHARACTERS else line[: _LABEL_CHARACTERS - 1] + "…"
+    return line if len(line) <= limit else line[: limit - 1] + "…"

@@ -1,5 +1,6 @@
 """/quote: suggestions, and the buttons under them."""
 
+import asyncio
 from collections.abc import Sequence
 from dataclasses import replace
 from secrets import token_hex
@@ -19,7 +20,7 @@ from engine.quotes.quote import Quote
 
 _SUGGESTIONS = 3
 _RECENT_TURNS = 12
-_MORE = "more"
+_MORE, _CARD = "more", "card"
 
 
 async def suggest(services: Services, call: Call) -> None:
@@ -56,28 +57,37 @@ async def choose(services: Services, press: Press, outlet: Outlet) -> None:
         offer, post = await _next_page(services, press.place, offer)
         await services.offers.update(offer)
     else:
-        await _send(services, press, offer, choice, outlet)
-        post = Post(parse(phrases.QUOTE_SENT), private=True)
+        post = Post(parse(await _send(services, press, offer, choice, outlet)), private=True)
     await Delivery(outlet, replacing=press.message_id).show(post)
 
 
-async def _send(services: Services, press: Press, offer: Offer, choice: str, outlet: Outlet) -> None:
-    quote_id = {str(index): shown for index, shown in enumerate(offer.shown)}.get(choice)
+async def _send(services: Services, press: Press, offer: Offer, choice: str, outlet: Outlet) -> str:
+    """Returns what to tell the sender."""
+    quote_id = {str(index): shown for index, shown in enumerate(offer.shown)}.get(choice.removeprefix(_CARD))
     if quote_id is None:
         raise QuothError(phrases.OFFER_EXPIRED)
     quote = await services.engine.quote(quote_id, scope_of(press.place))
     if quote is None:
         raise QuothError(phrases.QUOTE_GONE)
     spans = phrases.quotation(quote)
+    wants_card = choice.startswith(_CARD)
+    card = await asyncio.to_thread(_card, quote) if wants_card else None
     delivery = Delivery(outlet)
     try:
-        await delivery.show(Post(spans))
+        await delivery.show(Post(spans, image=card))
     except Undeliverable as error:
         raise QuothError(phrases.QUOTE_REFUSED) from error
     await services.offers.update(replace(offer, closed=True))
     await services.history.record_quote(
         offer.conversation, offer.person, quote.id, text_of(spans), delivery.message_ids
     )
+    return phrases.SENT_WITHOUT_CARD if wants_card and card is None else phrases.QUOTE_SENT
+
+
+def _card(quote: Quote) -> bytes | None:
+    from bot.chat.card import draw_card
+
+    return draw_card(quote)
 
 
 async def _next_page(services: Services, place: Place, offer: Offer) -> tuple[Offer, Post]:
@@ -95,7 +105,9 @@ async def _next_page(services: Services, place: Place, offer: Offer) -> tuple[Of
     if not (found.fits and found.ranked):
         raise QuothError(phrases.NO_MORE_QUOTES if offer.shown else phrases.NO_QUOTE_FITS)
     quotes = [suggestion.quote for suggestion in found.ranked]
-    post = Post(phrases.suggestions(quotes), _buttons(offer, quotes), private=True)
+    post = Post(
+        phrases.suggestions(quotes), _buttons(offer, len(quotes), cards=place.platform != "terminal"), private=True
+    )
     return replace(offer, shown=(*offer.shown, *(quote.id for quote in quotes))), post
 
 
@@ -107,10 +119,12 @@ def _moment(entries: Sequence[Entry], mark: int) -> list[Turn]:
     return as_turns(kept[-_RECENT_TURNS:])
 
 
-def _buttons(offer: Offer, quotes: Sequence[Quote]) -> tuple[Button, ...]:
+def _buttons(offer: Offer, count: int, *, cards: bool) -> tuple[Button, ...]:
     """A button names a position in the offer, so that a forged one can reach no other quote."""
-    sends = [
-        Button(phrases.SEND_BUTTON.format(number=index + 1), f"{offer.id}:{len(offer.shown) + index}")
-        for index in range(len(quotes))
-    ]
-    return (*sends, Button(phrases.MORE_BUTTON, f"{offer.id}:{_MORE}"))
+
+    def numbered(label: str, kind: str, row: int) -> list[Button]:
+        first = len(offer.shown)
+        return [Button(label.format(number=at + 1), f"{offer.id}:{kind}{first + at}", row) for at in range(count)]
+
+    more = Button(phrases.MORE_BUTTON, f"{offer.id}:{_MORE}", row=1)
+    return (*numbered(phrases.SEND_BUTTON, "", 0), *(numbered(phrases.CARD_BUTTON, _CARD, 1) if cards else ()), more)

@@ -15,7 +15,8 @@ def spaces(expel: str | None, erase_history: bool) -> None:
     """List the servers and chats that Quoth serves, by the names that --space takes."""
     settings = Settings.load()
     if erase_history:
-        click.confirm("Erase every stored conversation? Documents and admissions stay.", abort=True, err=True)
+        question = "Erase every stored conversation, and the quotes added in chat? Documents and admissions stay."
+        click.confirm(question, abort=True, err=True)
         asyncio.run(_erase_history(settings))
     if expel:
         asyncio.run(_expel(settings, expel))
@@ -64,10 +65,9 @@ async def _erase_history(settings: Settings) -> None:
 
 
 async def _list(settings: Settings) -> None:
-    from engine.local import open_engine
-
     from bot.chat.access import open_access
     from bot.cli.screen import printable
+    from engine.local import open_engine
 
     async with open_access(settings) as (access, database), open_engine(settings, database) as engine:
         known, documents = await access.spaces(), await engine.library.counts()

@@ -11,7 +11,7 @@ from bot.discord.outlets import FAULTS
 from bot.discord.reading import read_message, read_person, read_text
 from engine.errors import QuothError
 
-_MENU_LABEL, _MENU_COMMAND = "Find a quote", "quote"
+_MENU_COMMANDS = {"Find a quote": "quote", "Save as quote": "addquote"}
 _SLASH, _MESSAGE_MENU = 1, 3
 _STRING, _ATTACHMENT = 3, 11
 # Installed in a server, and used there or in the bot's own direct messages: never carried along by a user.
@@ -19,7 +19,8 @@ _AVAILABILITY = {"integration_types": [0], "contexts": [0, 1]}
 
 
 def definitions() -> list[Any]:
-    return [*map(_definition, COMMANDS), {"type": _MESSAGE_MENU, "name": _MENU_LABEL, **_AVAILABILITY}]
+    menus = [{"type": _MESSAGE_MENU, "name": label, **_AVAILABILITY} for label in _MENU_COMMANDS]
+    return [*map(_definition, COMMANDS), *menus]
 
 
 def is_private(name: str) -> bool:
@@ -37,7 +38,7 @@ def read_invocation(interaction: discord.Interaction, place: Place) -> Invocatio
         id=str(interaction.id),
         place=place,
         author=read_person(client, interaction.user, place),
-        command=_MENU_COMMAND if from_menu else data["name"],
+        command=_MENU_COMMANDS.get(data["name"], "") if from_menu else data["name"],
         time=interaction.created_at.timestamp(),
         argument=read_text(client, values.get(_STRING, ""), interaction.guild, names),
         attachment=_attachment(client, resolved["attachments"][values[_ATTACHMENT]]) if _ATTACHMENT in values else None,

@@ -12,7 +12,7 @@ from typing import Any, TypeVar
 import aiohttp
 import discord
 
-from bot.chat.outlet import Post, Span, Undeliverable
+from bot.chat.outlet import Post, Span, Undeliverable, Upload
 from bot.discord.markdown import render
 
 MAX_CONTENT = 2000
@@ -177,11 +177,12 @@ def _fields(post: Post, *, files: str) -> dict[str, Any]:
     """Made afresh for each attempt, which uses up its files."""
     view = discord.ui.View(timeout=None)
     for button in post.buttons:
-        view.add_item(discord.ui.Button(label=button.label, custom_id=button.data))
+        view.add_item(discord.ui.Button(label=button.label, custom_id=button.data, row=button.row or None))
     # discord.py does not keep a stopped view. Presses arrive as plain interactions, and so survive a restart.
     view.stop()
-    images = [discord.File(io.BytesIO(post.image), "quoth.png")] if post.image else []
-    return {"content": render(post.spans), "view": view, files: images}
+    upload = Upload("quoth.png", post.image) if post.image else post.file
+    attached = [discord.File(io.BytesIO(upload.data), upload.name)] if upload else []
+    return {"content": render(post.spans), "view": view, files: attached}
 
 
 async def _deliver(request: Callable[[], Awaitable[_Result]]) -> _Result:

@@ -5,10 +5,18 @@ import logging
 from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
 from contextlib import asynccontextmanager, suppress
 from dataclasses import replace
+from itertools import groupby
 from typing import TypeVar
 
 import telegram
-from telegram import InlineKeyboardButton, InlineKeyboardMarkup, InputMediaPhoto, LinkPreviewOptions, ReplyParameters
+from telegram import (
+    InlineKeyboardButton,
+    InlineKeyboardMarkup,
+    InputFile,
+    InputMediaPhoto,
+    LinkPreviewOptions,
+    ReplyParameters,
+)
 from telegram.constants import CallbackQueryLimit, ChatAction, MessageLimit
 from telegram.error import BadRequest, ChatMigrated, TelegramError
 
@@ -76,10 +84,10 @@ class TelegramOutlet:
 
     async def _send(self, post: Post, body: Rendered) -> telegram.Message:
         reply = ReplyParameters(self._reply_to, allow_sending_without_reply=True) if self._reply_to else None
-        if post.image:
-            return await self._api.send_photo(
+        if upload := InputFile(post.file.data, post.file.name) if post.file else post.image:
+            return await (self._api.send_document if post.file else self._api.send_photo)(
                 self.chat_id,
-                post.image,
+                upload,
                 body.text,
                 caption_entities=body.entities or None,
                 reply_markup=_keyboard(post),
@@ -153,10 +161,9 @@ async def _with_fallback(post: Post, deliver: Callable[[Post, Rendered], Awaitab
 
 
 def _keyboard(post: Post) -> InlineKeyboardMarkup | None:
-    """One row if the labels fit across a phone, and else a button a row."""
-    buttons = [InlineKeyboardButton(button.label, callback_data=button.data) for button in post.buttons]
-    if not buttons:
-        return None
-    if sum(len(button.text) for button in buttons) <= ROW_CHARACTERS:
-        return InlineKeyboardMarkup.from_row(buttons)
-    return InlineKeyboardMarkup.from_column(buttons)
+    """A row whose labels would not fit across a phone becomes a column."""
+    rows: list[list[InlineKeyboardButton]] = []
+    for _, buttons in groupby(post.buttons, lambda button: button.row):
+        row = [InlineKeyboardButton(button.label, callback_data=button.data) for button in buttons]
+        rows += [row] if sum(len(key.text) for key in row) <= ROW_CHARACTERS else [[key] for key in row]
+    return InlineKeyboardMarkup(rows) if rows else None

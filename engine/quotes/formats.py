@@ -146,7 +146,7 @@ def _entries(value: object) -> Iterator[Mapping[str, object] | str]:
         credit = {key: item for key, item in value.items() if _name(key) in ("author", "source")}
         groups = {key: item for key, item in value.items() if _name(key) in _NAMES["text"]}
         # An object that describes one quote and lacks its text has lists too: its tags are not quotes.
-        is_record = any(_name(key) in ("id", "author", "meaning", "situations", "tags") for key in value)
+        is_record = any(_name(key) in ("id", "name", "author", "meaning", "situations", "tags") for key in value)
         for item in (groups if groups or is_record else value).values():
             yield from (entry if isinstance(entry, str) else {**credit, **entry} for entry in _entries(item))
 
@@ -184,7 +184,8 @@ def _cells(headers: Sequence[str], row: Row) -> Mapping[str, object] | str:
 def _fortunes(text: str) -> Iterator[_Record]:
     for number, entry in enumerate(filter(None, map(str.strip, _FORTUNE_END.split(text))), 1):
         fields = {"text": entry}
-        if attribution := _ATTRIBUTION.search(entry):
+        is_dialogue = entry.startswith(("--", "—", "―"))
+        if not is_dialogue and (attribution := _ATTRIBUTION.search(entry)):
             credit = " ".join(attribution[1].split())
             author, source = work.groups() if (work := _WORK.fullmatch(credit)) else (credit, "")
             fields = {"text": entry[: attribution.start()], "author": author, "source": source}

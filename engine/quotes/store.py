@@ -101,16 +101,14 @@ class QuoteStore:
         theirs = (table.c.added_by == person) | (table.c.said_by == person) if person else true()
         which = (table.c.space == space) & table.c.id.in_(_numbers([quote_id])) & theirs
         async with self._database.write() as connection:
-            removed = bool((await connection.execute(delete(table).where(which))).rowcount)
-        if removed:
-            await self._database.scrub()
-        return removed
+            return bool((await connection.execute(delete(table).where(which))).rowcount)
 
-    async def forget(self, person: str) -> None:
-        """Erase the quotes saved from their messages, in every space, and their name from those that they added."""
+    async def forget(self, person: str) -> list[str]:
+        """Erase the quotes saved from their messages anywhere, and return the ids. Those they added lose the link."""
         async with self._database.write() as connection:
-            await connection.execute(delete(table).where(table.c.said_by == person))
+            erased = await connection.scalars(delete(table).where(table.c.said_by == person).returning(table.c.id))
             await connection.execute(update(table).where(table.c.added_by == person).values(added_by=None))
+        return [f"q{number}" for number in erased]
 
     async def find(self, space: str, words: str) -> list[Quote]:
         return await asyncio.to_thread(matching, await self.all(space), words)

@@ -116,9 +116,10 @@ class Discord:
         interaction.grow_older(age)
         return await self._interact(interaction, author, type=2, data=data)
 
-    async def use_menu(self, message, *, author=MEMBER):
-        """Use the bot's entry in a message's context menu."""
-        (command,) = [command for command in self.rest.commands.values() if command["type"] == 3]
+    async def use_menu(self, message, label="Find a quote", *, author=MEMBER):
+        """Use one of the bot's entries in a message's context menu."""
+        command = self.rest.commands[label]
+        assert command["type"] == 3
         data = {"id": command["id"], "name": command["name"], "type": 3, "target_id": message.id}
         data["resolved"] = {"messages": {message.id: message.payload()}}
         return await self._interact(Interaction(message.channel), author, type=2, data=data)

@@ -205,6 +205,12 @@ class TelegramStandIn:
         require(photo.startswith(b"\x89PNG"), "IMAGE_PROCESS_FAILED")
         return self._post(self.rooms[chat_id], caption, entities=caption_entities, photo=photo, **options)
 
+    async def _api_sendDocument(self, chat_id, document, caption="", caption_entities=(), **options):
+        rules.check_text(caption, caption_entities, caption=True)
+        payload = self._post(self.rooms[chat_id], caption, entities=caption_entities, **options)
+        self.rooms[chat_id].posts[-1].document = document
+        return payload
+
     async def _api_editMessageText(self, chat_id, message_id, text="", **options):
         post = self._editable(chat_id, message_id)
         require(not post.photo, "there is no text in the message to edit")

@@ -22,6 +22,7 @@ class Posted:
     entities: list = field(default_factory=list)
     buttons: dict = field(default_factory=dict)
     photo: bytes | None = None
+    document: bytes | None = None
     previews: bool = True
     versions: list = field(default_factory=list)
 

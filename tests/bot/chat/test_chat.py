@@ -61,7 +61,7 @@ async def test_replies_keep_their_order_and_other_conversations_go_on(chat, room
     assert (other.texts, room.texts) == (["elsewhere"], [])
     gate.set()
     await waiting
-    assert room.texts == ["one", "two", "three"]
+    assert room.texts == ["one", "2?\n\ntwo", "three"]
     assert [turn.text for turn in engine.asked[2].turns] == ["1?", "one", "2?"]
 
 

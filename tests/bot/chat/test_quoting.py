@@ -28,7 +28,7 @@ async def test_three_private_suggestions_with_author_and_meaning(room):
     await offer(room)
     assert room.texts[0].startswith("1. “Saying number 1.” — Author 1\nMeaning 1.\n\n2. ")
     assert numbers(room.texts[0]) == [1, 2, 3] and room.last.private
-    assert [button.label for button in room.last.buttons] == ["Send 1", "Send 2", "Send 3", "More"]
+    assert " ".join(button.label for button in room.last.buttons) == "Send 1 Send 2 Send 3 Card 1 Card 2 Card 3 More"
     assert all(len(button.data.encode()) <= 64 for button in room.last.buttons)
 
 
@@ -141,3 +141,12 @@ async def test_a_quote_that_cannot_be_sent_is_explained(room, engine):
     engine.bank.clear()
     await muted.press(listed, data[0])
     assert muted.texts[1:] == [phrases.QUOTE_REFUSED, phrases.QUOTE_GONE]
+
+
+@pytest.mark.parametrize(("text", "drawn"), [("Ça ira.", True), ("塞翁失马", False)])
+async def test_a_card_is_a_picture_with_its_text_or_else_the_text_alone(room, engine, text, drawn):
+    engine.bank = [Quote("x", text)]
+    listed, data = await offer(room)
+    await room.press(listed, data[1])
+    assert room.texts == [phrases.QUOTE_SENT if drawn else phrases.SENT_WITHOUT_CARD, f"“{text}”"]
+    assert bool(room.last.image) == drawn

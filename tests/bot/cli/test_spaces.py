@@ -1,34 +1,16 @@
-import asyncio
-import os
-import sys
 from dataclasses import replace
 
 import pytest
-from click.testing import CliRunner
 
 from bot.chat import phrases, tables
 from bot.cli.spaces import invite, spaces
 from engine.knowledge.documents import Shelf
-from tests import scripted
 from tests.bot.chat.room import Room, place, rows
 
 
 @pytest.fixture
 def settings(settings):
     return replace(settings, open_access=False)
-
-
-@pytest.fixture
-def quoth(settings, tmp_path, monkeypatch):
-    """Runs a command beside the running chat."""
-    monkeypatch.chdir(tmp_path)
-    monkeypatch.setitem(sys.modules, "engine.local", scripted)
-    clean = {name: None for name in os.environ if name.startswith("QUOTH_")} | {"QUOTH_HOME": str(settings.home)}
-
-    def quoth(command, *arguments, typed=None, **variables):
-        return asyncio.to_thread(CliRunner().invoke, command, arguments, input=typed, env=clean | variables)
-
-    return quoth
 
 
 @pytest.fixture

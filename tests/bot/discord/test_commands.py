@@ -14,7 +14,7 @@ SIXTEEN_MINUTES = 16 * 60
 
 async def test_every_command_is_registered(discord):
     registered = discord.rest.commands
-    assert list(registered) == [*(command.name for command in COMMANDS), "Find a quote"]
+    assert list(registered) == [*(command.name for command in COMMANDS), "Find a quote", "Save as quote"]
     for command in COMMANDS:
         definition = registered[command.name]
         assert definition["default_member_permissions"] == (str(MANAGE_GUILD) if command.moderators else None)
@@ -32,7 +32,7 @@ async def test_a_slow_answer_is_deferred_first_and_then_streams_into_the_origina
     second.set()
     reply = await discord.wait_for_reply(command, "Two.")
     assert reply is command.original
-    assert (reply.versions, reply.ephemeral) == (["One.", "One. Two."], False)
+    assert (reply.versions, reply.ephemeral) == (["**Count**\n\nOne.", "**Count**\n\nOne. Two."], False)
     assert all(call.method == "PATCH" and call.path.endswith("@original") for call in discord.rest.calls[-2:])
 
 
@@ -43,7 +43,7 @@ async def test_a_long_answer_goes_on_in_follow_ups_that_stream_too(discord, engi
     await discord.wait_for_reply(command, "more")
     rest.set()
     await discord.wait_for_reply(command, "end")
-    assert [len(part.text.split()) for part in discord.replies(command)] == [400, 102]
+    assert [len(part.text.split()) for part in discord.replies(command)] == [399, 105]
 
 
 async def test_private_commands_answer_privately(discord):
@@ -145,3 +145,16 @@ async def test_a_command_that_was_acknowledged_before_is_not_run_again(discord, 
     await discord.slash("ask", "Again?")
     await discord.wait_for_reply(await discord.slash("ask", "When?"))
     assert [[turn.text for turn in request.turns] for request in engine.asked] == [["When?"]]
+
+
+async def test_a_message_is_saved_from_its_menu_and_exported(discord):
+    message = await discord.say("Ship it", author=MODERATOR)
+    assert await discord.wait_for_reply(await discord.use_menu(message, "Save as quote"), "“Ship it” — moderator")
+    export = await discord.wait_for_reply(await discord.slash("exportquotes"))
+    assert export.ephemeral and b"Ship it" in export.files["quotes.csv"]
+
+
+async def test_a_card_goes_to_the_channel(discord):
+    offer = await discord.wait_for_reply(await discord.slash("quote", "patience"))
+    card = await discord.wait_for_reply(await discord.press(offer, "Card 2"), "Saying number 2.")
+    assert card.files["quoth.png"].startswith(b"\x89PNG") and not card.ephemeral

@@ -244,3 +244,11 @@ async def test_a_reply_follows_a_group_that_moves_under_it(bot, telegram, engine
     new.say("@quoth_test_bot sure?")
     await new.wait_for_reply()
     assert heard(engine) == ["when does it open?", "It opens at nine.", "sure?"]
+
+
+async def test_a_reply_saves_a_message_and_the_export_is_a_document(bot, telegram):
+    room = telegram.group()
+    room.say("/addquote", reply_to=room.say("Ship it", by=BOB))
+    await room.wait_for_reply("“Ship it” — Bob")
+    room.say("/exportquotes")
+    assert b"Ship it" in (await room.wait_for_reply(phrases.EXPORTED)).document

@@ -27,6 +27,8 @@ _NAMES = {
     "situations": ("situations", "situation"),
 }
 _NUMBERED_SITUATION = re.compile(r"situation \d+")
+_LISTS = (*_NAMES["text"], "items", "data", "results", "entries")
+_MARKS_ONLY = re.compile(r"[`~=*#.\s-]+(?:(?<=```)\w+)?")
 _FORTUNE_END = re.compile(r"^%%?[ \t]*$", re.MULTILINE)
 _ATTRIBUTION = re.compile(r"\n[ \t]*(?:--|[—―])[ \t]*([^\s-].*(?:\n[ \t]+[^\s-].*){0,3})\Z")
 _WORK = re.compile(r'(.+?),\s+["“]([^"”]+)["”]')
@@ -100,6 +102,8 @@ def _quote(place: str, fields: Mapping[str, object] | str) -> Quote:
     )
     if reason := fault(quote):
         raise QuothError(reason)
+    if _MARKS_ONLY.fullmatch(quote.text):
+        raise QuothError("Its text has no words.")
     return quote
 
 
@@ -144,7 +148,7 @@ def _entries(value: object) -> Iterator[Mapping[str, object] | str]:
             yield value
             return
         credit = {key: item for key, item in value.items() if _name(key) in ("author", "source")}
-        groups = {key: item for key, item in value.items() if _name(key) in _NAMES["text"]}
+        groups = {key: item for key, item in value.items() if _name(key) in _LISTS}
         # An object that describes one quote and lacks its text has lists too: its tags are not quotes.
         is_record = any(_name(key) in ("id", "name", "author", "meaning", "situations", "tags") for key in value)
         for item in (groups if groups or is_record else value).values():

@@ -43,7 +43,9 @@ def test_json_lines_keep_their_ids_and_report_bad_rows(read):
         ({"description": "No", "proverbs": [{"Work": ["One"]}, {"Play": ["Two"]}]}, [("One", None), ("Two", None)]),
         ([{"author": "Ada", "tags": ["Life"], "quotes": ["One"]}], [("One", "Ada")]),
         ({"1": {"Quote": "One"}, "2": {"Quote": "Two"}}, [("One", None), ("Two", None)]),
+        ({"name": "My list", "items": ["One"]}, [("One", None)]),
         ([{"author": "Ada", "tags": ["Life"]}], []),
+        (["```"], []),
         ([{"name": "Ada", "aliases": ["Countess"]}], []),
     ],
 )

@@ -29,6 +29,8 @@ class Scope:
     space: str = OPERATOR_SPACE
     audiences: frozenset[str] = frozenset()
     """The keys of this conversation and of its channel: documents restricted to either are visible."""
+    persona: str | None = None
+    """How the space's moderators want the bot to introduce itself."""
 
 
 @dataclass(frozen=True)
@@ -69,3 +71,5 @@ class Findings:
 
     hits: tuple[Citation, ...]
     answerable: bool
+    confidence: float = 0.0
+    """The probability that the last turn is a question that they answer."""

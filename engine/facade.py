@@ -31,3 +31,6 @@ class Engine(Protocol):
         """Rank the quotes that `scope` may read, less the ids in `exclude`. Without a scope, the built-in bank."""
 
     async def quote(self, quote_id: str, scope: Scope | None) -> Quote | None: ...
+
+    async def group(self, texts: Sequence[str]) -> list[list[int]]:
+        """The texts' indexes, grouped by meaning, the largest group first."""

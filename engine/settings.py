@@ -20,6 +20,7 @@ class Settings:
     home: Path
     model: str = DEFAULT_MODEL
     device: str = "auto"
+    weights: Path | None = None
     unsourced: bool = False
     open_access: bool = False
     history_days: int = 30
@@ -48,6 +49,7 @@ class Settings:
             home=Path(values.get("QUOTH_HOME") or user_data_path("quoth")).expanduser(),
             model=values.get("QUOTH_MODEL", cls.model),
             device=values.get("QUOTH_DEVICE", cls.device).lower(),
+            weights=_folder(values, "QUOTH_WEIGHTS"),
             unsourced=_switch(values, "QUOTH_UNSOURCED"),
             open_access=_choice(values, "QUOTH_ACCESS", ["invite", "open"]) == "open",
             history_days=_count(values, "QUOTH_HISTORY_DAYS", cls.history_days),
@@ -80,3 +82,11 @@ def _count(values: Mapping[str, str], name: str, default: int) -> int:
     if not value.isdecimal() or int(value) < 1:
         raise QuothError(f"{name} is {value!r}. Set it to a whole number above zero.")
     return int(value)
+
+
+def _folder(values: Mapping[str, str], name: str) -> Path | None:
+    if name not in values:
+        return None
+    if not (folder := Path(values[name]).expanduser()).is_dir():
+        raise QuothError(f"{name} is {values[name]!r}, which is not a folder.")
+    return folder

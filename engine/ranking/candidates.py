@@ -1,6 +1,6 @@
 """Step 2 of a reply: candidates from the vector and keyword indexes, per cue, older cues decayed."""
 
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
 from dataclasses import dataclass
 from itertools import chain
 
@@ -26,6 +26,10 @@ class Candidates:
     """[candidates, cues, SIGNALS]"""
     specificity: Floats
     """[cues, 3]: the weight of all of a cue's terms, of its rarest, and the share that no passage has."""
+
+    def among(self, ids: Container[int]) -> "Candidates":
+        kept = [place for place, passage in enumerate(self.ids) if passage in ids]
+        return Candidates([self.ids[place] for place in kept], self.signals[kept], self.specificity)
 
 
 def find_candidates(cues: Sequence[Cue], vectors: Floats, indexes: Sequence[ShelfIndex]) -> Candidates:
@@ -121,5 +125,7 @@ def _choose(signals: Floats, decay: Floats) -> NDArray[np.intp]:
     scores = signals[..., [SIGNALS.index("cosine"), SIGNALS.index("bm25 share")]]
     hybrid = ((scores - scores.mean(0)) / (scores.std(0) + 0.02)).sum(-1)  # [pool, cues]
     named = (signals[..., SIGNALS.index("named")] ** 2 * decay**0.15).max(1)
-    rankings = [np.argsort(-score, kind="stable") for score in (hybrid @ decay, hybrid[:, 0], hybrid[:, 0] + 16 * named)]
+    rankings = [
+        np.argsort(-score, kind="stable") for score in (hybrid @ decay, hybrid[:, 0], hybrid[:, 0] + 16 * named)
+    ]
     return np.array(list(dict.fromkeys(np.stack(rankings, axis=1).ravel()))[:CANDIDATES])

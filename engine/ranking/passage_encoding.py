@@ -9,15 +9,17 @@ from engine.knowledge.index_keys import Keys
 from engine.knowledge.terms import terms
 from engine.ranking.sketch import Sketcher
 
-FORMAT = 1
-"""Raise this with any change to terms, keys or sketches: stored passages are then encoded again."""
-
 _MAX_TITLE_TERMS = 32
 
 
-def full_text(passage: Passage | Wording) -> str:
+def labelled(passage: Passage | Wording, text: str) -> str:
+    """Some of a passage's text, after the title and heading that say what it is about."""
     label = " › ".join(part for part in (passage.title, passage.heading) if part)
-    return f"{label}: {passage.text}" if label else passage.text
+    return f"{label}: {text}" if label else text
+
+
+def full_text(passage: Passage | Wording) -> str:
+    return labelled(passage, passage.text)
 
 
 def encode_passages(sketcher: Sketcher, wordings: Sequence[Wording]) -> list[Encoding]:

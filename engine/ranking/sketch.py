@@ -50,9 +50,11 @@ class Sketcher:
         for batch, output in self.encoder.run(encodings):
             vectors[batch.rows] = mean_pool(output.last_hidden_state, batch.mask).cpu()
             for row, states in zip(batch.rows, output.last_hidden_state.float().cpu(), strict=True):
-                leading = states[: min(len(encodings[row]), LEADING_TOKENS)]
-                sketches[row] = Sketch(leading, states[self._salient(texts[row], encodings[row])])
+                sketches[row] = self.sketch(texts[row], encodings[row], states)
         return vectors, [sketches[row] for row in range(len(texts))]
+
+    def sketch(self, text: str, encoding: Encoding, states: Tensor) -> Sketch:
+        return Sketch(states[: min(len(encoding), LEADING_TOKENS)].clone(), states[self._salient(text, encoding)])
 
     def _salient(self, text: str, encoding: Encoding) -> Tensor:
         """The salient-token checker (§4.2.2): the first use of each content word, and names such as "US"."""

@@ -1,0 +1,119 @@
+"""`quoth train` and `quoth eval`."""
+
+import asyncio
+import dataclasses
+import json
+import tempfile
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, TypeVar
+
+import click
+
+from bot.cli.opening import opened
+from engine.settings import Settings
+
+if TYPE_CHECKING:
+    import torch
+
+Function = TypeVar("Function", bound=Callable[..., None])
+
+_EXISTING = click.Path(exists=True, path_type=Path)
+_FOLDER = click.Path(file_okay=False, path_type=Path)
+
+
+@dataclass(frozen=True)
+class _Run:
+    out: Path
+    work: Path
+    seed: int
+
+    @property
+    def device(self) -> "torch.device":
+        from engine.device import pick_device
+
+        return pick_device(Settings.load().device)
+
+
+def _takes_run(command: Function) -> Function:
+    for option in (
+        click.option("--seed", default=0, show_default=True),
+        click.option("--work", type=_FOLDER, default="runs/work", show_default=True, help="Keeps frozen features."),
+        click.option("--out", type=_FOLDER, default="runs/weights", show_default=True, help="Use it as QUOTH_WEIGHTS."),
+    ):
+        command = option(command)
+    return command
+
+
+@click.group()
+def train() -> None:
+    """Train Quoth's own models. An interrupted run resumes when started again."""
+
+
+@train.command()
+@click.argument("suites", nargs=-1, type=_EXISTING)
+@click.option("--unlabelled", is_flag=True, help="Learn from the cases' answers through RAG-Token, not their labels.")
+@_takes_run
+def ranker(suites: tuple[Path, ...], unlabelled: bool, **options: Any) -> None:
+    """Train TADM, the verdict and the intents. A suite is a folder with corpus.jsonl and train.jsonl."""
+    from engine.training.conversations import training_suites
+    from engine.training.intents import train_intents
+    from engine.training.ranker import Workshop, train_ranker
+    from engine.training.unlabelled import train_unlabelled
+
+    run = _Run(**options)
+    found = list(training_suites(suites, run.seed))
+    workshop = Workshop(run.work, run.device)
+    if unlabelled:
+        train_unlabelled(workshop, found, Settings.load().model, run.out, seed=run.seed)
+    else:
+        train_intents(workshop.sketcher, found, run.out, seed=run.seed)
+        train_ranker(workshop, found, run.out, seed=run.seed)
+
+
+@train.command()
+@click.argument("folder", type=_EXISTING)
+@_takes_run
+def support(folder: Path, **options: Any) -> None:
+    """Train the support check on a folder that holds begin/ and q2/."""
+    from engine.training.support import train_support
+
+    run = _Run(**options)
+    train_support(folder, run.device, run.out, seed=run.seed)
+
+
+@train.command()
+@click.argument("folder", type=_EXISTING, required=False)
+@click.option("--epochs", type=click.IntRange(min=1), default=3, show_default=True)
+@_takes_run
+def quotes(folder: Path | None, epochs: int, **options: Any) -> None:
+    """Train CAGAR on the built-in bank, or on a folder with quotes.jsonl and train.jsonl."""
+    from engine.quotes.builtin import builtin_quotes
+    from engine.training.bank import finish_bank
+    from engine.training.quotes import read_training_quotes, train_quotes
+
+    run = _Run(**options)
+    bank = read_training_quotes(folder) if folder else builtin_quotes()
+    train_quotes(bank, run.device, run.out, run.work, epochs=epochs, seed=run.seed)
+    finish_bank(run.device, run.out, seed=run.seed)
+
+
+@click.command("eval")
+@click.argument("suite", type=_EXISTING)
+@click.option("--split", default="dev", show_default=True, help="Reads the cases in SPLIT.jsonl.")
+@click.option("--replies", is_flag=True, help="Also write replies, and score them against the cases' answers.")
+@click.option("--distractors", type=_EXISTING, help="More documents to learn beside the corpus.")
+@click.option("--limit", type=click.IntRange(min=1), help="A seeded sample of this many cases.")
+def evaluate(suite: Path, split: str, replies: bool, distractors: Path | None, limit: int | None) -> None:
+    """Measure Quoth on a folder with corpus.jsonl and dev.jsonl. Your own documents are left alone."""
+    from engine.evaluation.suites import learn_all, measure, sample
+
+    async def run(home: str) -> None:
+        cases = sample(suite / f"{split}.jsonl", limit)
+        async with opened(dataclasses.replace(Settings.load(), home=Path(home), database_url=None)) as installation:
+            await learn_all(installation.engine, [suite / "corpus.jsonl", *filter(None, [distractors])])
+            click.echo(json.dumps(await measure(installation.engine, cases, replies=replies), indent=2))
+
+    with tempfile.TemporaryDirectory() as home:
+        asyncio.run(run(home))

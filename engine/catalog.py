@@ -1,0 +1,46 @@
+"""Keeps the in-memory indexes in step with the library, whichever process changed it."""
+
+import asyncio
+from collections import defaultdict
+
+from engine.dialogue import OPERATOR_SPACE, Scope
+from engine.knowledge.documents import Shelf
+from engine.knowledge.index import ShelfIndex
+from engine.knowledge.library import Library
+from engine.worker import Worker
+
+
+class Catalog:
+    def __init__(self, library: Library, worker: Worker) -> None:
+        self._library = library
+        self._worker = worker
+        self._indexes: dict[Shelf, tuple[int, ShelfIndex]] = {}
+        self._locks: defaultdict[Shelf, asyncio.Lock] = defaultdict(asyncio.Lock)
+
+    async def indexes(self, scope: Scope) -> list[ShelfIndex]:
+        """Those that `scope` may read."""
+        shelves = {Shelf(OPERATOR_SPACE), *(Shelf(scope.space, audience) for audience in {"", *scope.audiences})}
+        revisions = await self._library.revisions(shelves)
+        for shelf in shelves - revisions.keys():
+            self._indexes.pop(shelf, None)
+        found = [await self._refresh(shelf, revision) for shelf, revision in revisions.items()]
+        return [index for index in found if index is not None]
+
+    async def _refresh(self, shelf: Shelf, revision: int) -> ShelfIndex | None:
+        async with self._locks[shelf]:
+            known, index = self._indexes.get(shelf, (None, None))
+            if known == revision:
+                return index
+            await self._library.reencode()
+            current = set(await self._library.passage_ids(shelf)) if index else set()
+            if index and not current.isdisjoint(index.keys):
+                # Ids only rise, but a shelf that is merged into this one brings older ones.
+                first_new = min(current - index.keys.keys(), default=max(current) + 1)
+                rows = await self._library.keys(shelf, after=first_new - 1)
+                await self._worker(index.update, current, [row for row in rows if row[0] not in index.keys])
+            elif rows := await self._library.keys(shelf):
+                index = await asyncio.to_thread(ShelfIndex, rows)
+            else:
+                return None
+            self._indexes[shelf] = revision, index
+            return index

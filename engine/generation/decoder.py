@@ -1,0 +1,85 @@
+"""RAG-Token decoding (eq. 4.1) of many replies at once, with drafts that are verified in the same pass."""
+
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, field
+
+import torch
+from torch import Tensor
+
+from engine.generation.backbone import Backbone, Branch, Feed
+from engine.generation.drafts import draft
+
+_ROWS_A_STEP = 48  # Beyond a few rows a pass is bound by arithmetic, and long drafts stop paying.
+
+
+@dataclass(frozen=True)
+class Token:
+    id: int
+    shares: tuple[float, ...]
+    """Each passage's posterior probability of having produced it."""
+
+
+@dataclass(eq=False)
+class Job:
+    """One reply: a prompt for each passage, and p(passage | conversation)."""
+
+    prompts: Sequence[list[int]]
+    weights: Sequence[float]
+    max_tokens: int
+    tokens: list[Token] = field(default_factory=list)
+    finished: bool = False
+    branches: list[Branch] = field(default_factory=list)
+
+    @property
+    def room(self) -> int:
+        """The most tokens that its branches can come to hold."""
+        return sum(len(prompt) + self.max_tokens for prompt in self.prompts)
+
+
+class Decoder:
+    """Takes the mixture's likeliest token. A draft changes how many tokens a pass yields, never which."""
+
+    def __init__(self, backbone: Backbone, stops: Collection[int], *, drafts: bool = True) -> None:
+        self.backbone = backbone
+        self._stops = stops
+        self._drafts = drafts and backbone.can_rewind
+
+    def step(self, jobs: Sequence[Job]) -> None:
+        """One pass, which gives every job at least one more token or finishes it."""
+        limit = _ROWS_A_STEP // sum(len(job.prompts) for job in jobs) if self._drafts else 0
+        guesses = [self._guess(job, limit) for job in jobs]
+        feeds = []
+        for job, guess in zip(jobs, guesses, strict=True):
+            job.branches = job.branches or [Branch() for _ in job.prompts]
+            for branch, prompt in zip(job.branches, job.prompts, strict=True):
+                fresh = [job.tokens[-1].id] if job.tokens else prompt
+                feeds.append(Feed(branch, fresh + guess, 1 + len(guess)))
+        logits = iter(self.backbone.forward(feeds))
+        for job, guess in zip(jobs, guesses, strict=True):
+            self._accept(job, guess, torch.stack([next(logits) for _ in job.branches]))
+
+    def release(self, job: Job) -> None:
+        for branch in job.branches:
+            self.backbone.rewind(branch, 0)
+
+    def _guess(self, job: Job, limit: int) -> list[int]:
+        if not job.tokens:
+            return []
+        return draft(
+            job.prompts[0], [token.id for token in job.tokens], min(limit, job.max_tokens - len(job.tokens) - 1)
+        )
+
+    def _accept(self, job: Job, guess: list[int], logits: Tensor) -> None:
+        joint = logits.softmax(-1) * logits.new_tensor(job.weights)[:, None, None]  # [passages, rows, vocabulary]
+        mixture, chosen = joint.sum(0).max(-1)  # eq. 4.1
+        shares = (joint[:, torch.arange(len(chosen)), chosen] / mixture).T.tolist()
+        for row, token in enumerate(chosen.tolist()):
+            if token in self._stops:
+                job.finished = True
+                return
+            job.tokens.append(Token(token, tuple(shares[row])))
+            if guess[row : row + 1] != [token]:
+                break
+        job.finished = len(job.tokens) >= job.max_tokens
+        for branch, prompt in zip(job.branches, job.prompts, strict=True):
+            self.backbone.rewind(branch, len(prompt) + len(job.tokens) - 1)

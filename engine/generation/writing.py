@@ -1,0 +1,48 @@
+"""Step 6 of a reply: the model's words, a whole sentence at a time."""
+
+from collections.abc import AsyncGenerator, Sequence
+from contextlib import aclosing
+from dataclasses import dataclass
+
+from engine.generation.batching import Batcher
+from engine.generation.decoder import Job, Token
+from engine.generation.generator import Generator
+from engine.knowledge.sentences import split_sentences
+from engine.worker import Worker
+
+MAX_PROMPT_TOKENS = 400
+MAX_REPLY_TOKENS = 96
+
+
+@dataclass(frozen=True)
+class Sentence:
+    text: str
+    shares: list[float]
+    """Each passage's mean share of its tokens."""
+
+
+class Writer:
+    def __init__(self, generator: Generator, worker: Worker) -> None:
+        self._template = generator.template
+        self._batcher = Batcher(generator.decoder, worker)
+
+    async def write(self, requests: Sequence[str], weights: Sequence[float]) -> AsyncGenerator[Sentence, None]:
+        """One request for each passage of the mixture. A sentence that the token limit cuts short is dropped."""
+        job = Job([self._template.prompt(text, MAX_PROMPT_TOKENS) for text in requests], weights, MAX_REPLY_TOKENS)
+        told = start = 0
+        async with aclosing(self._batcher.stream(job)) as stream:
+            async for tokens, finished in stream:
+                sentences = self._sentences(tokens)
+                whole = len(sentences) if finished and len(tokens) < job.max_tokens else len(sentences) - 1
+                while told < whole:
+                    told += 1
+                    ends = (
+                        end for end in range(start + 1, len(tokens)) if len(self._sentences(tokens[: end + 1])) > told
+                    )
+                    own = tokens[start : next(ends, len(tokens))] or tokens[-1:]
+                    start += len(own)
+                    shares = [sum(column) / len(own) for column in zip(*(token.shares for token in own), strict=True)]
+                    yield Sentence(sentences[told - 1], shares)
+
+    def _sentences(self, tokens: Sequence[Token]) -> list[str]:
+        return split_sentences(self._template.decode([token.id for token in tokens]))

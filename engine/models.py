@@ -1,0 +1,85 @@
+"""Every model, loaded on the worker thread when it is first needed."""
+
+from collections.abc import Sequence
+from functools import cached_property
+from pathlib import Path
+
+import torch
+
+from engine.device import pick_device
+from engine.encoder import Encoder
+from engine.generation.generator import Generator, load_generator
+from engine.generation.support import SupportCheck, SupportScorer, load_entailment
+from engine.knowledge.documents import Encoding, Wording
+from engine.knowledge.manual import read_manual
+from engine.knowledge.memory_shelf import MemoryShelf
+from engine.quotes.recommender import Recommender
+from engine.ranking.grouping import group_by_meaning
+from engine.ranking.intent import IntentClassifier
+from engine.ranking.passage_encoding import encode_passages
+from engine.ranking.ranker import CROSS_ENCODER
+from engine.ranking.reader import Reader
+from engine.ranking.sketch import Sketcher
+from engine.ranking.tadm import Tadm
+from engine.ranking.verdict import Verdict
+from engine.settings import DEFAULT_ENCODER, Settings
+from engine.shipped import load_weights
+
+_WIDTH = 384
+
+
+class Models:
+    def __init__(self, settings: Settings) -> None:
+        self._model = settings.model
+        self._weights: Path | None = settings.weights
+        self.device: torch.device = pick_device(settings.device)
+
+    def load_for_replies(self) -> None:
+        """The generator comes first, as the one that an operator may have misnamed."""
+        _ = self.generator, self.manual, self.cross, self.reader, self.support, self.intents, self.tadm, self.verdict
+
+    def encode_passages(self, wordings: Sequence[Wording]) -> list[Encoding]:
+        return encode_passages(self.sketcher, wordings)
+
+    def group(self, texts: Sequence[str]) -> list[list[int]]:
+        return group_by_meaning(self.sketcher.encoder.embed(texts))
+
+    @cached_property
+    def sketcher(self) -> Sketcher:
+        return Sketcher(Encoder(DEFAULT_ENCODER, self.device))
+
+    @cached_property
+    def manual(self) -> MemoryShelf:
+        return MemoryShelf(read_manual(), self.encode_passages)
+
+    @cached_property
+    def cross(self) -> Encoder:
+        return Encoder(CROSS_ENCODER, self.device, head="AutoModelForSequenceClassification")
+
+    @cached_property
+    def reader(self) -> Reader:
+        return Reader(self.device)
+
+    @cached_property
+    def intents(self) -> IntentClassifier:
+        return load_weights(IntentClassifier(_WIDTH), "intents", self._weights)
+
+    @cached_property
+    def tadm(self) -> Tadm:
+        return load_weights(Tadm(_WIDTH), "tadm", self._weights)
+
+    @cached_property
+    def verdict(self) -> Verdict:
+        return load_weights(Verdict(), "verdict", self._weights)
+
+    @cached_property
+    def support(self) -> SupportCheck:
+        return SupportCheck(load_entailment(self.device), load_weights(SupportScorer(), "support", self._weights))
+
+    @cached_property
+    def generator(self) -> Generator:
+        return load_generator(self._model, self.device)
+
+    @cached_property
+    def recommender(self) -> Recommender:
+        return Recommender(self.device, self._weights)

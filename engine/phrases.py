@@ -1,0 +1,61 @@
+"""What the bot says when it cites nothing. None of it states a fact about the world."""
+
+from collections.abc import Sequence
+
+from engine.dialogue import MAX_MESSAGE_CHARACTERS, Turn
+
+EMPTY = "That message is empty. What would you like to know?"
+TOO_LONG = f"That message is too long for me. Please keep it under {MAX_MESSAGE_CHARACTERS:,} characters."
+BUSY = "I have too many questions waiting. Please ask again in a minute."
+UNSOURCED = "Not from my sources, so please check it: "
+NO_DOCUMENTS = (
+    "I don't have any documents to answer from yet. A moderator can add one with /learn, "
+    "and whoever runs me can add files or folders with `quoth learn PATH`."
+)
+UNKNOWN = (
+    "I don't know: that is not in my sources.",
+    "I don't know. I can't find that in my sources.",
+)
+NOTHING_MORE = ("That is all my sources say on this. Is there anything else that I can look up?",)
+
+SMALL_TALK = {
+    "greeting": ("Hello! What would you like to know?", "Hi! What can I look up for you?"),
+    "thanks": ("You're welcome!", "Glad to help.", "Any time."),
+    "farewell": ("Bye for now!", "See you!"),
+    "wellbeing": (
+        "All is well here, thanks for asking. How can I help?",
+        "Ready to help, thanks! What's on your mind?",
+    ),
+    "acknowledgement": (
+        "Ask away if there's anything else.",
+        "I'm here if you'd like to know more.",
+        "Anything else that I can look up?",
+    ),
+    "complaint": (
+        "Sorry about that. /sources shows what I relied on, and other wording may find a better answer.",
+        "Sorry, I may have misread. Could you put it another way?",
+    ),
+    "personal": (
+        "I'm a bot, so I have no life or opinions of my own. What about you?",
+        "As a bot I can't really say, but I'd like to hear what you think.",
+    ),
+    "identity": (
+        "I'm Quoth, a bot. I answer from this community's documents and show where each answer comes from, "
+        "and /quote finds a saying for the moment. /help lists the rest.",
+    ),
+    "remark": (
+        "I see. Is there anything about that you'd like me to look up?",
+        "Thanks for telling me. I have nothing to add from my sources, but do go on.",
+    ),
+    "more": ("Gladly. What would you like to hear about?",),
+}
+
+
+def vary(choices: Sequence[str], turns: Sequence[Turn]) -> str:
+    """The wording that has gone unused for longest."""
+    last_use = {turn.text: place for place, turn in enumerate(turns) if turn.speaker == "bot"}
+    return min(choices, key=lambda choice: last_use.get(choice, -1))
+
+
+def is_stock(text: str) -> bool:
+    return any(text in choices for choices in (UNKNOWN, NOTHING_MORE, (NO_DOCUMENTS,), *SMALL_TALK.values()))

@@ -1,0 +1,145 @@
+"""Step 5 of a reply: the sentences that matter, behind a hard gate."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import takewhile
+
+import regex
+
+from engine.dialogue import Turn
+from engine.knowledge.documents import Passage
+from engine.knowledge.sentences import is_block, split_sentences
+from engine.knowledge.terms import terms
+from engine.ranking.passage_encoding import full_text, labelled
+from engine.ranking.ranker import CrossScorer
+from engine.ranking.reader import Span
+from engine.ranking.verdict import Contender
+
+_GATE = 2.0
+_MAX_SENTENCES = 3
+_MAX_WORDS = 70
+_MAX_SCORED = 20
+_RIVAL = 0.5
+_SAID = 0.7
+_LEANS_BACK = regex.compile(r"(?:This|That|These|Those|Such|Instead|However|Otherwise|Then|Both)\b")
+_ITEM = regex.compile(r"[-*•] ")
+
+
+@dataclass(frozen=True)
+class Evidence:
+    passage: Passage
+    sentences: tuple[str, ...]
+    """In the passage's order."""
+    lead: tuple[str, ...]
+    """Those that answer best, which are shown when the model's words may not be."""
+    weight: float = 1.0
+    answer: str | None = None
+    """The reader's span, when it is sure of one."""
+
+    @property
+    def is_literal(self) -> bool:
+        """Code, steps and lists are copied whole."""
+        return any(is_block(sentence) for sentence in self.lead) or sum(map(_is_item, self.lead)) > 1
+
+
+def select_answers(cross: CrossScorer, question: str, contenders: Sequence[Contender]) -> list[Evidence]:
+    """Evidence from each passage that is still in contention once it has been read."""
+    odds = [each.ranked.probability * (0.1 + _sigmoid(each.span.margin / 2)) for each in contenders]
+    kept = sorted(range(len(odds)), key=lambda place: -odds[place])
+    kept = [place for place in kept if odds[place] >= _RIVAL * max(odds)]
+    total = sum(odds[place] for place in kept)
+    return [
+        _answer(cross, question, contenders[at].ranked.passage, contenders[at].span, odds[at] / total) for at in kept
+    ]
+
+
+def select_news(cross: CrossScorer | None, remark: str, passage: Passage, turns: Sequence[Turn]) -> Evidence | None:
+    """The most relevant sentence that nobody has said yet or, without a scorer, the next one."""
+    sentences = split_sentences(passage.text)
+    said = [set(terms(text)) for turn in turns for text in (turn.text, *turn.quoted)]
+    fresh = [
+        place
+        for place, sentence in enumerate(sentences)
+        if (own := set(terms(sentence))) and not sentence.endswith("?")
+        if all(len(own & earlier) < _SAID * len(own) for earlier in said)
+    ][:_MAX_SCORED]
+    if not fresh:
+        return None
+    best = fresh[0]
+    if cross:
+        best = fresh[int(cross([(remark, labelled(passage, sentences[place])) for place in fresh]).argmax())]
+    lead = tuple(sentences[place] for place in _unit(sentences, best))
+    return Evidence(passage, lead, lead)
+
+
+def select_by_words(question: str, passage: Passage) -> Evidence:
+    """The sentence that shares the most with the question, where words that the passage repeats count for less."""
+    sentences = split_sentences(passage.text)
+    held = [set(terms(sentence)) & set(terms(question)) for sentence in sentences]
+    scores = [sum(1 / sum(term in other for other in held) for term in own) for own in held]
+    lead = tuple(sentences[place] for place in _unit(sentences, scores.index(max(scores))))
+    return Evidence(passage, lead, lead)
+
+
+def _answer(cross: CrossScorer, question: str, passage: Passage, span: Span, weight: float) -> Evidence:
+    sentences = split_sentences(passage.text)
+    holder = _holder(passage, sentences, span)
+    sure = holder is not None and span.margin > 3 and span.certainty > 0.4
+    if holder is not None and sure:
+        order = [holder]
+    else:
+        scores = cross([(question, labelled(passage, sentence)) for sentence in sentences[:_MAX_SCORED]])[:, 0].tolist()
+        if holder is not None and holder < len(scores):
+            scores[holder] += 4 * _sigmoid(span.margin / 2)
+        order = sorted(range(len(scores)), key=lambda place: -scores[place])
+        order = [place for place in order if scores[place] >= max(scores) - _GATE][:_MAX_SENTENCES]
+
+    lead = _unit(sentences, order[0])
+    chosen = set(lead)
+    if lead[0] > 0 and _LEANS_BACK.match(sentences[lead[0]]):
+        chosen.add(lead[0] - 1)
+    for place in order[1:]:
+        wider = chosen | set(_unit(sentences, place))
+        if sum(len(sentences[each].split()) for each in wider) <= _MAX_WORDS:
+            chosen = wider
+    return Evidence(
+        passage,
+        tuple(sentences[place] for place in sorted(chosen)),
+        tuple(sentences[place] for place in lead),
+        weight,
+        span.text if sure else None,
+    )
+
+
+def _holder(passage: Passage, sentences: Sequence[str], span: Span) -> int | None:
+    """Which sentence the span starts in. None if it lies in the title."""
+    offset = span.start - (len(full_text(passage)) - len(passage.text))
+    end = 0
+    for place, sentence in enumerate(sentences):
+        end = passage.text.index(sentence, end) + len(sentence)
+        if 0 <= offset < end:
+            return place
+    return None
+
+
+def _unit(sentences: Sequence[str], place: int) -> range:
+    """A sentence with what it cannot stand without: a question's answer, a lead-in's block or list, and the reverse."""
+    if sentences[place].endswith(("?", "？")) and place + 1 < len(sentences):
+        place += 1
+    while place > 0 and _is_item(sentences[place]) and _is_item(sentences[place - 1]):
+        place -= 1
+    if place > 0 and sentences[place - 1].endswith(":"):
+        place -= 1
+    rest = sentences[place + 1 :]
+    items = len(list(takewhile(_is_item, rest))) if sentences[place].endswith(":") or _is_item(sentences[place]) else 0
+    introduces = bool(rest) and (sentences[place].endswith(":") or is_block(rest[0]))
+    return range(place, place + 1 + max(items, introduces))
+
+
+def _is_item(sentence: str) -> bool:
+    return _ITEM.match(sentence) is not None
+
+
+def _sigmoid(value: float) -> float:
+    return (1 + math.tanh(value / 2)) / 2

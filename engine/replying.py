@@ -1,0 +1,116 @@
+"""The seven steps of a reply. Start reading here."""
+
+from collections.abc import AsyncGenerator, Sequence
+from contextlib import aclosing
+from functools import cached_property
+
+from engine import phrases
+from engine.catalog import Catalog
+from engine.dialogue import Findings, Progress, Reply, ReplyEvent, Scope, Turn
+from engine.generation import prompts
+from engine.generation.citing import Answer, cite
+from engine.generation.writing import Writer
+from engine.knowledge.library import Library
+from engine.models import Models
+from engine.ranking.intent import Intent
+from engine.ranking.passage_encoding import labelled
+from engine.ranking.selector import Evidence, select_answers, select_by_words, select_news
+from engine.retrieval import Request, Retrieval, decide, is_related, retrieve, understand
+from engine.worker import Worker
+
+_NEWS_PASSAGES = 4
+
+
+class Replier:
+    def __init__(self, models: Models, library: Library, worker: Worker, *, unsourced: bool) -> None:
+        self._models = models
+        self._library = library
+        self._worker = worker
+        self._unsourced = unsourced
+        self.catalog = Catalog(library, worker)
+
+    async def reply(self, turns: Sequence[Turn], scope: Scope) -> AsyncGenerator[ReplyEvent, None]:
+        request = await self._worker(understand, self._models, turns)  # 1. Read.
+        if request.is_small_talk:
+            yield _small_talk(request, turns, scope)
+            return
+        retrieval = await self._look_up(request, scope)  # 2. Retrieve. 3. Rank. 4. Decide.
+        evidence = await self._worker(self._select, request, retrieval, turns)  # 5. Select.
+        if not evidence:
+            yield await self._without_evidence(request, turns, scope)
+            return
+
+        answer = Answer(evidence)
+        if not (evidence[0].is_literal or request.foreign or request.intent == Intent.MORE):
+            writer, check = await self._worker(lambda: (self._writer, self._models.support))
+            requests = [_prompt(request, each) for each in evidence]
+            async with aclosing(
+                writer.write(requests, [each.weight for each in evidence])
+            ) as sentences:  # 6. Generate.
+                async for sentence in sentences:
+                    await self._worker(answer.offer, sentence.text, sentence.shares, check)  # 7. Check and cite.
+                    if answer.is_complete:
+                        break
+                    if answer.text:
+                        yield Progress(answer.text)
+        yield answer.finish()
+
+    async def search(self, turns: Sequence[Turn], scope: Scope, count: int) -> Findings:
+        retrieval = await self._look_up(await self._worker(understand, self._models, turns), scope)
+        best = {ranked.passage.document: ranked.passage for ranked in reversed(retrieval.ranked)}
+        documents = list(dict.fromkeys(ranked.passage.document for ranked in retrieval.ranked))[:count]
+        hits = tuple(cite(best[document], best[document].text) for document in documents)
+        return Findings(hits, retrieval.answerable, retrieval.confidence)
+
+    @cached_property
+    def _writer(self) -> Writer:
+        return Writer(self._models.generator, self._worker)
+
+    async def _look_up(self, request: Request, scope: Scope) -> Retrieval:
+        candidates = await self._worker(retrieve, self._models, request, await self.catalog.indexes(scope))
+        if candidates is None:
+            return Retrieval([], [], False)
+        return await self._worker(
+            decide, self._models, request, candidates, await self._library.passages(candidates.ids)
+        )
+
+    def _select(self, request: Request, retrieval: Retrieval, turns: Sequence[Turn]) -> list[Evidence]:
+        if not retrieval.answerable:
+            return []
+        question, best = request.reading.question, retrieval.ranked[0].passage
+        if request.foreign:
+            return [select_by_words(question, best)]
+        if retrieval.contenders:
+            return select_answers(self._models.cross.classify, question, retrieval.contenders)
+        if request.intent == Intent.MORE:
+            same = [ranked.passage for ranked in retrieval.ranked if ranked.passage.document == best.document]
+            news = (select_news(None, question, passage, turns) for passage in same)
+        else:
+            related = [ranked.passage for ranked in retrieval.ranked[:_NEWS_PASSAGES] if is_related(ranked)]
+            news = (select_news(self._models.cross.classify, question, passage, turns) for passage in related)
+        return next(([evidence] for evidence in news if evidence), [])
+
+    async def _without_evidence(self, request: Request, turns: Sequence[Turn], scope: Scope) -> Reply:
+        if request.intent == Intent.MORE:
+            return Reply(phrases.vary(phrases.NOTHING_MORE, turns), "unknown")
+        if request.intent != Intent.QUESTION:
+            return _small_talk(request, turns, scope)
+        if self._unsourced and not request.about_quoth:
+            writer = await self._worker(lambda: self._writer)
+            asked = prompts.from_memory(request.reading.question, earlier=request.reading.earlier)
+            if recalled := [sentence.text async for sentence in writer.write([asked], [1.0])]:
+                return Reply(phrases.UNSOURCED + " ".join(recalled), "unknown")
+        if not request.about_quoth and not await self.catalog.indexes(scope):
+            return Reply(phrases.NO_DOCUMENTS, "unknown")
+        return Reply(phrases.vary(phrases.UNKNOWN, turns), "unknown")
+
+
+def _small_talk(request: Request, turns: Sequence[Turn], scope: Scope) -> Reply:
+    if scope.persona and request.intent in (Intent.GREETING, Intent.IDENTITY):
+        return Reply(scope.persona, "chat")
+    return Reply(phrases.vary(phrases.SMALL_TALK[request.intent], turns), "chat")
+
+
+def _prompt(request: Request, evidence: Evidence) -> str:
+    source = labelled(evidence.passage, " ".join(" ".join(evidence.sentences).split()))
+    return prompts.request(request.reading.question, source, earlier=request.reading.earlier)

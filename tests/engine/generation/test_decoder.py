@@ -1,0 +1,123 @@
+import asyncio
+import random
+from contextlib import aclosing
+
+import pytest
+import torch
+
+from engine.generation.any_model import AnyModel
+from engine.generation.backbone import Branch, Feed
+from engine.generation.batching import Batcher
+from engine.generation.decoder import Decoder, Job
+from engine.generation.drafts import draft
+from engine.generation.llama import Llama
+from engine.generation.llama_weights import Checkpoint
+from engine.worker import Worker
+
+CPU = torch.device("cpu")
+PREFIX = [1, 5, 9]
+
+
+def llama(folder, *, capacity=1024, device=CPU):
+    checkpoint = Checkpoint(folder, device, torch.float32, quantized=False)
+    return Llama(checkpoint, PREFIX, capacity=capacity, cache=torch.float32)
+
+
+def make_job(seed, passages=1):
+    chance = random.Random(seed)
+    prompts = [chance.choices(range(24), k=chance.randint(40, 70)) for _ in range(passages)]
+    return Job(prompts, [0.5, 0.3, 0.2][:passages], max_tokens=20)
+
+
+def plain_mixture(model, job):
+    """Eq. 4.1 as written: no cache, no draft, no batch."""
+    reply, shares = [], []
+    for _ in range(job.max_tokens):
+        odds = [model(torch.tensor([PREFIX + prompt + reply])).logits[0, -1].softmax(0) for prompt in job.prompts]
+        joint = torch.stack(odds) * torch.tensor(job.weights)[:, None]
+        reply.append(int(joint.sum(0).argmax()))
+        shares.append(joint[:, reply[-1]] / joint[:, reply[-1]].sum())
+    return reply, torch.stack(shares)
+
+
+def finish(decoder, jobs):
+    steps = 0
+    while running := [job for job in jobs if not job.finished]:
+        decoder.step(running)
+        steps += 1
+    for job in jobs:
+        decoder.release(job)
+    return steps
+
+
+def ids(tokens):
+    return [token.id for token in tokens]
+
+
+@pytest.mark.parametrize(
+    "device", ["cpu", pytest.param("cuda", marks=pytest.mark.skipif(not torch.cuda.is_available(), reason="no GPU"))]
+)
+def test_our_llama_agrees_with_transformers(tiny_llama, device):
+    folder, model = tiny_llama
+    tokens = make_job(0).prompts[0]
+    (logits,) = llama(folder, device=torch.device(device)).forward([Feed(Branch(), tokens, len(tokens))])
+    expected = model(torch.tensor([PREFIX + tokens])).logits[0, len(PREFIX) :]
+    torch.testing.assert_close(logits.cpu(), expected, atol=1e-3, rtol=1e-3)
+
+
+@pytest.mark.parametrize("kind", ["drafts", "no drafts", "any model"])
+def test_a_batch_of_mixtures_gives_what_plain_decoding_gives(tiny_llama, kind):
+    folder, model = tiny_llama
+    backbone = AnyModel(folder, PREFIX, CPU, torch.float32) if kind == "any model" else llama(folder)
+    jobs = [make_job(seed, passages=1 + seed % 3) for seed in range(4)]
+    finish(Decoder(backbone, stops=(), drafts=kind != "no drafts"), jobs)
+    for job in jobs:
+        reply, shares = plain_mixture(model, job)
+        assert ids(job.tokens) == reply
+        torch.testing.assert_close(torch.tensor([token.shares for token in job.tokens]), shares, atol=1e-3, rtol=0)
+
+
+def test_drafts_save_passes(tiny_llama):
+    backbone = llama(tiny_llama[0])
+    passes = {
+        drafts: sum(finish(Decoder(backbone, (), drafts=drafts), [make_job(seed)]) for seed in range(6))
+        for drafts in (True, False)
+    }
+    assert passes[True] < passes[False] == 6 * 20
+
+
+def test_a_stop_token_ends_the_reply_and_is_not_part_of_it(tiny_llama):
+    folder, model = tiny_llama
+    job = make_job(1)
+    reply, _ = plain_mixture(model, job)
+    finish(Decoder(llama(folder), stops={reply[5]}), [job])
+    assert ids(job.tokens) == reply[: reply.index(reply[5])]
+
+
+def test_a_draft_follows_the_longest_match():
+    assert draft([1, 2, 7, 3, 2, 8, 9], [3, 2], limit=10) == [8, 9]
+    assert draft([1, 2, 7, 3], [2], limit=1) == [7]
+    assert draft([1, 2, 7], [5], limit=10) == []
+
+
+async def test_replies_beyond_the_pool_wait_and_a_cancelled_one_frees_its_room(tiny_llama):
+    folder, model = tiny_llama
+    batcher = Batcher(Decoder(llama(folder, capacity=200), stops=()), Worker())
+
+    async def collect(job):
+        return ids([tokens async for tokens, _ in batcher.stream(job)][-1])
+
+    cancelled = make_job(9, passages=2)
+    async with aclosing(batcher.stream(cancelled)) as stream:
+        await anext(stream)
+    jobs = [make_job(seed) for seed in range(6)]
+    assert await asyncio.gather(*map(collect, jobs)) == [plain_mixture(model, job)[0] for job in jobs]
+    assert not cancelled.finished
+    assert [branch.tokens for branch in cancelled.branches] == [[], []]
+
+
+async def test_a_failed_pass_is_reported_and_the_next_reply_works(tiny_llama):
+    batcher = Batcher(Decoder(llama(tiny_llama[0]), stops=()), Worker())
+    with pytest.raises(IndexError):
+        await anext(batcher.stream(Job([[999]], [1.0], max_tokens=3)))
+    assert [finished async for _, finished in batcher.stream(make_job(0))][-1]

@@ -1,0 +1,77 @@
+import pytest
+import torch
+
+from engine.generation.citing import Answer
+from engine.generation.support import Claim, SupportCheck, SupportScorer, keeps_facts, load_entailment
+from engine.knowledge.documents import Passage
+from engine.ranking.selector import Evidence
+from engine.shipped import load_weights
+
+SOURCE = "The bridge opened on 19 March 1932 and carries 160,000 cars a day. Dogs are not allowed. Use `/ticket open`."
+
+
+@pytest.mark.parametrize(
+    "claim",
+    [
+        "It opened in March 1932.",
+        "It carries 160000 cars a day.",
+        "Dogs aren't allowed.",
+        "Use `/ticket open`.",
+        "It was opened by Bradfield.",
+    ],
+)
+def test_the_same_facts_in_other_words_are_kept(claim):
+    assert keeps_facts(Claim(claim, SOURCE, "John Bradfield opened it."))
+
+
+@pytest.mark.parametrize(
+    "claim",
+    [
+        "It opened in 1923.",
+        "It opened in April 1932.",
+        "It carries sixty cars a day.",
+        "It was opened by Churchill.",
+        "Churchill opened the bridge.",
+        "Dogs are allowed.",
+        "It never carries cars.",
+        "Use `/ticket create`.",
+        "See https://example.org/bridge.",
+        "I drove over the bridge.",
+    ],
+)
+def test_a_changed_name_number_date_negation_or_literal_is_caught(claim):
+    assert not keeps_facts(Claim(claim, SOURCE))
+
+
+def test_the_trained_check_rejects_what_only_sounds_like_the_source():
+    check = SupportCheck(load_entailment(torch.device("cpu")), load_weights(SupportScorer(), "support", None))
+    evidence = "Membership is cheaper for students than for adults."
+    assert check(Claim("Membership is cheaper for students.", evidence))
+    assert not check(Claim("Membership includes free parking and a locker.", evidence))
+    assert not check(Claim("Membership is more expensive for students than for adults.", evidence))
+
+
+def evidence(document, *sentences, answer=None):
+    return Evidence(Passage(1, document, document, " ".join(sentences)), sentences, sentences[:1], answer=answer)
+
+
+def test_an_unsupported_sentence_gives_way_to_the_source():
+    answer = Answer([evidence("Fees", "Adults pay 85 pounds.", "Students pay 40.")])
+    answer.offer("Adults pay 58 pounds.", [1.0], keeps_facts)
+    assert (answer.text, answer.is_complete) == ("", True)
+    reply = answer.finish()
+    assert (reply.text, reply.verbatim, reply.citations[0].excerpt) == (*("Adults pay 85 pounds.", True), reply.text)
+
+
+def test_a_sentence_cites_the_passage_that_wrote_it_and_only_the_sentence_that_it_rests_on():
+    answer = Answer([evidence("Old", "Students pay 40."), evidence("Fees", "Adults pay 85.", "Students pay 40.")])
+    answer.offer("Yes, students pay 40.", [0.2, 0.8], keeps_facts)
+    reply = answer.finish()
+    assert (reply.text, reply.verbatim) == ("Students pay 40.", False)
+    assert [(each.document, each.excerpt) for each in reply.citations] == [("Fees", "Students pay 40.")]
+
+
+def test_a_true_sentence_that_misses_the_answer_is_completed_by_the_source():
+    answer = Answer([evidence("Club", "The club was founded in 1921.", answer="1921")])
+    answer.offer("The club was founded.", [1.0], keeps_facts)
+    assert "1921" in answer.finish().text

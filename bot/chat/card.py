@@ -3,7 +3,7 @@
 import unicodedata
 from collections.abc import Sequence
 from functools import cache
-from importlib.metadata import distribution
+from importlib.resources import files
 from io import BytesIO
 
 from fontTools.ttLib import TTFont
@@ -21,7 +21,7 @@ _COMFORTABLE_TEXT_HEIGHT = 330
 _LEADING = 1.38
 _CREDIT_GAP, _CREDIT_SIZE = 76, 30
 _NIGHT, _DUSK, _PAPER, _GOLD, _MIST = "#11151f", "#283048", "#f5efe2", "#dcb565", "#aab3c8"
-_ROMAN, _ITALIC = "DejaVuSerif", "DejaVuSerif-Italic"
+_ROMAN, _ITALIC = "NotoSerif", "NotoSerif-Italic"
 
 _Line = tuple[str, ImageFont.FreeTypeFont, str]
 
@@ -109,5 +109,4 @@ def _font(face: str, size: int) -> ImageFont.FreeTypeFont:
 
 @cache
 def _path(face: str) -> str:
-    """Matplotlib is here for its fonts alone, and is never imported."""
-    return str(distribution("matplotlib").locate_file(f"matplotlib/mpl-data/fonts/ttf/{face}.ttf"))
+    return str(files("fontpkg_noto_serif") / "files" / f"{face}[wdth,wght].ttf")

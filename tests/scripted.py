@@ -6,12 +6,16 @@ from contextlib import nullcontext
 from dataclasses import dataclass
 
 from engine.dialogue import Citation, Findings, Progress, Reply, Scope, Turn
+from engine.knowledge.documents import Shelf
 from engine.knowledge.library import Library
+from engine.knowledge.network import Network
 from engine.quotes.quote import Quote, Suggestion, Suggestions
 from engine.quotes.store import QuoteStore
 from tests.engine.knowledge.encoder import ScriptedEncoder
+from tests.engine.knowledge.website import LoopbackResolver
 
 CITATION = Citation("handbook.md", "Handbook", "The hall opens at nine.", "https://example.org/handbook", "Hours")
+UNKNOWN = Reply("I do not know.", "unknown")
 ANSWER = Reply("It opens at nine.", "grounded", (CITATION,))
 QUOTES = tuple(Quote(f"q{n}", f"Saying number {n}.", f"Author {n}", meaning=f"Meaning {n}.") for n in range(1, 11))
 
@@ -41,7 +45,10 @@ class ScriptedEngine:
     """
 
     def __init__(self, database):
-        self.library = Library(database, ScriptedEncoder())
+        self.public = set()
+        """The addresses that count as public. Every name resolves to loopback."""
+        network = Network(LoopbackResolver(), lambda address: address in self.public, pause=0)
+        self.library = Library(database, ScriptedEncoder(), network)
         self.quote_store = QuoteStore(database, ScriptedQuoteEncoder())
         self.replies = deque()
         self.default = ANSWER
@@ -50,6 +57,7 @@ class ScriptedEngine:
         self.failure = None
         """Raised by every reply and every list of quotes."""
         self.bank = list(QUOTES)
+        self.confidence = 1.0
         self.fits = True
         self.distress = False
         self.asked = []
@@ -85,7 +93,21 @@ class ScriptedEngine:
             raise
 
     async def search(self, turns, scope, *, count=10):
-        return Findings((CITATION,), answerable=True)
+        return Findings((CITATION,), answerable=True, confidence=self.confidence)
+
+    async def group(self, texts):
+        """By their first word."""
+        groups = {}
+        for index, text in enumerate(texts):
+            groups.setdefault(text.split()[0], []).append(index)
+        return sorted(groups.values(), key=len, reverse=True)
+
+    async def visible(self, scope=None):
+        """The text of every passage that a scope may read: by default, that of the last reply."""
+        scope = scope or self.asked[-1].scope
+        shelves = {Shelf("default"), *(Shelf(scope.space, audience) for audience in ["", *scope.audiences])}
+        ids = [each for shelf in shelves for each in await self.library.passage_ids(shelf)]
+        return " ".join(passage.text for passage in await self.library.passages(ids))
 
     async def quotes(self, turns, scope, *, count=3, exclude=()):
         self.asked_quotes.append(Request(tuple(turns), scope))

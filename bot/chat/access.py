@@ -1,8 +1,6 @@
 """Which spaces the bot serves."""
 
 import time
-from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager
 from dataclasses import dataclass
 from secrets import choice, compare_digest
 
@@ -10,10 +8,10 @@ from sqlalchemy import delete, insert, select, update
 from sqlalchemy.ext.asyncio import AsyncConnection
 
 from bot.chat import phrases
-from bot.chat.cipher import Cipher, unlock
+from bot.chat.cipher import Cipher
 from bot.chat.events import Person, Place
 from bot.chat.tables import secrets, spaces
-from engine.database import Database, open_database
+from engine.database import Database
 from engine.errors import QuothError
 from engine.settings import Settings
 
@@ -134,13 +132,6 @@ class Access:
         title, owner = self._cipher.seal(place.title), person.id if place.direct else None
         async with self._database.write() as connection:
             await _save(connection, place.space, title=title, person=owner, **columns)
-
-
-@asynccontextmanager
-async def open_access(settings: Settings) -> AsyncIterator[tuple[Access, Database]]:
-    """For the operator's commands, which work while the bot runs."""
-    async with open_database(settings) as database:
-        yield Access(database, await unlock(settings, database), settings), database
 
 
 async def _save(connection: AsyncConnection, key: str, **columns: object) -> None:

@@ -1,16 +1,31 @@
 """A question becomes a streamed, cited and stored reply."""
 
+from contextlib import aclosing
 from dataclasses import replace
 
+import regex
+
 from bot.chat import phrases
-from bot.chat.call import Services, scope_of
+from bot.chat.call import Question, Services, scope_of
 from bot.chat.delivery import Delivery
-from bot.chat.events import Message, Place
+from bot.chat.events import Message
 from bot.chat.history import as_turns
 from bot.chat.markup import parse
 from bot.chat.outlet import Outlet, Post
+from bot.chat.rating import VOTE_BUTTONS
 from bot.chat.splitting import text_of
-from engine.dialogue import MAX_MESSAGE_CHARACTERS, Turn
+from engine.dialogue import MAX_MESSAGE_CHARACTERS, Reply, Scope, Turn
+
+JOINING_CONFIDENCE = 0.9
+
+_QUESTION = regex.compile(
+    r"[?？؟](?!\w+=)|^\W*(?:who|what|when|where|why|how|which|does|is there|can i|any(?:one|body) know)\b",
+    regex.IGNORECASE,
+)
+
+
+def looks_like_a_question(message: Message) -> bool:
+    return not message.author.is_bot and bool(_QUESTION.search(message.text))
 
 
 def objection(text: str) -> str | None:
@@ -21,28 +36,53 @@ def objection(text: str) -> str | None:
 
 
 async def answer(
-    services: Services,
-    place: Place,
-    question: int,
-    outlet: Outlet,
-    *,
-    target: Message | None = None,
-    repeat: bool = False,
+    services: Services, question: Question, outlet: Outlet, *, target: Message | None = None, repeat: bool = False
 ) -> bool:
     """Returns False, having said nothing, when the question has been erased."""
-    context = await services.history.context(place.conversation, question)
-    if not context:
+    turns = await _turns(services, question)
+    if not turns:
         return False
-    *earlier, asked = as_turns(context)
+    *earlier, asked = turns
     if target and asked.reply_to is None and not objection(target.text):
         # The bot never saw the target, as under Telegram's privacy mode. It is read now, and not stored.
         asked = replace(asked, reply_to=len(earlier))
         earlier.append(Turn("user", target.text, target.author.name, target.time))
     delivery = Delivery(outlet, heading=phrases.question(asked.text) if repeat else ())
-    reply = await delivery.stream(services.engine.reply([*earlier, asked], scope_of(place)))
+    reply = await delivery.stream(services.engine.reply([*earlier, asked], await _scope(services, question)))
     if text_of(parse(reply.text)).strip():
-        await delivery.show(Post(phrases.answer(reply.text, reply.citations)))
-        await services.history.record_reply(question, reply, delivery.message_ids)
+        await _conclude(services, question, reply, delivery)
     else:
         await delivery.show(Post(parse(phrases.NO_REPLY)))
     return True
+
+
+async def join_in(services: Services, question: Question, outlet: Outlet) -> None:
+    """Nobody asked the bot, so it shows nothing, not even typing, until it has a cited answer."""
+    turns, scope = await _turns(services, question), await _scope(services, question)
+    if not turns or (await services.engine.search(turns, scope, count=1)).confidence < JOINING_CONFIDENCE:
+        return
+    async with aclosing(services.engine.reply(turns, scope)) as events:
+        replies = [event async for event in events if isinstance(event, Reply)]
+    if replies and replies[-1].status == "grounded":
+        await _conclude(services, question, replies[-1], Delivery(outlet))
+
+
+async def _turns(services: Services, question: Question) -> list[Turn]:
+    message = question.message
+    if question.stored:
+        return as_turns(await services.history.context(message.place.conversation, question.mark))
+    earlier = as_turns(await services.history.recent(message.place.conversation, question.mark))
+    return [*earlier, Turn("user", message.words, message.author.name, message.time)]
+
+
+async def _scope(services: Services, question: Question) -> Scope:
+    place = question.message.place
+    return scope_of(place, (await services.rules.of(place.space)).persona)
+
+
+async def _conclude(services: Services, question: Question, reply: Reply, delivery: Delivery) -> None:
+    place = question.message.place
+    rated = question.stored and reply.status == "grounded" and place.platform != "terminal"
+    await delivery.show(Post(phrases.answer(reply.text, reply.citations), VOTE_BUTTONS if rated else ()))
+    if question.stored:
+        await services.history.record_reply(place, question.mark, reply, delivery.message_ids)

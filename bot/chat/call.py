@@ -1,23 +1,46 @@
-"""What a command has to work with."""
+"""What a command or a question has to work with."""
 
 from dataclasses import dataclass
 
+from bot.chat import phrases
 from bot.chat.access import Access
 from bot.chat.delivery import Delivery, tell
-from bot.chat.events import Invocation, Place
+from bot.chat.departures import Departures
+from bot.chat.events import Invocation, Message, Place
+from bot.chat.feedback import Feedback
 from bot.chat.history import History
+from bot.chat.markup import parse
 from bot.chat.offers import Offers
-from bot.chat.outlet import Outlet, Post, Span
+from bot.chat.outlet import MAX_UPLOAD_BYTES, Outlet, Post, Span, Undeliverable, Upload
+from bot.chat.privacy import Privacy
+from bot.chat.rules import Rules
+from bot.chat.shares import Shares, shared_shelf
 from engine.dialogue import Scope
+from engine.errors import QuothError
 from engine.facade import Engine
+from engine.settings import Settings
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Services:
+    settings: Settings
     engine: Engine
     history: History
     access: Access
     offers: Offers
+    rules: Rules
+    shares: Shares
+    feedback: Feedback
+    privacy: Privacy
+    departures: Departures
+
+
+@dataclass(frozen=True, kw_only=True)
+class Question:
+    message: Message
+    mark: int
+    """Its own turn, or if it is not stored, the newest turn when it arrived."""
+    stored: bool
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -29,13 +52,32 @@ class Call:
     """Whether the bot serves this place."""
     mark: int
     """The newest turn when the command arrived: for a question, its own."""
+    stored: bool
+    """Whether the caller's words may be stored."""
+
+    @property
+    def verb_and_rest(self) -> tuple[str, str]:
+        verb, rest, *_ = (*self.invocation.argument.strip().split(maxsplit=1), "", "")
+        return verb.lower(), rest
 
     async def say(self, sentence: str) -> None:
         await tell(self.outlet, sentence, private=self.private)
 
     async def show(self, spans: tuple[Span, ...]) -> None:
-        await Delivery(self.outlet).show(Post(spans, private=self.private))
+        await Delivery(self.outlet).show(Post(tuple(span for span in spans if span.text), private=self.private))
+
+    async def send_file(self, upload: Upload, caption: str, *, too_large: str) -> None:
+        """The terminal is shown its text."""
+        if self.invocation.place.platform == "terminal":
+            await self.show((Span(upload.data.decode("utf-8-sig").rstrip()),))
+            return
+        if len(upload.data) > MAX_UPLOAD_BYTES:
+            raise QuothError(too_large)
+        try:
+            await Delivery(self.outlet).show(Post(parse(caption), file=upload, private=self.private))
+        except Undeliverable as error:
+            raise QuothError(phrases.EXPORT_REFUSED) from error
 
 
-def scope_of(place: Place) -> Scope:
-    return Scope(place.space, frozenset(filter(None, [place.conversation, place.parent])))
+def scope_of(place: Place, persona: str | None = None) -> Scope:
+    return Scope(place.space, frozenset([*place.channels, shared_shelf(place).audience]), persona)

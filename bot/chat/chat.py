@@ -1,32 +1,39 @@
 """The chat as adapters see it: every event enters here."""
 
 import asyncio
-import logging
-import traceback
+import time
 from collections.abc import AsyncIterator, Collection, Iterator, Sequence
 from contextlib import AsyncExitStack, asynccontextmanager, contextmanager
+from dataclasses import replace
 from weakref import WeakValueDictionary
 
 from bot.chat import phrases
 from bot.chat.access import Access
-from bot.chat.answering import answer, objection
-from bot.chat.call import Call, Services
+from bot.chat.answering import answer, join_in, looks_like_a_question, objection
+from bot.chat.call import Call, Question, Services
 from bot.chat.cipher import unlock
 from bot.chat.commands import COMMANDS, Command, Queue
 from bot.chat.delivery import tell
-from bot.chat.events import Invocation, Message, Person, Place, Press
+from bot.chat.departures import Departures
+from bot.chat.events import Invocation, Message, Person, Place, Platform, Press
+from bot.chat.feedback import Feedback
 from bot.chat.history import History
 from bot.chat.offers import Offers
-from bot.chat.outlet import Outlet, Undeliverable
+from bot.chat.outlet import OpenThread, Outlet
+from bot.chat.privacy import Privacy
 from bot.chat.quoting import choose
+from bot.chat.rating import is_vote, vote
+from bot.chat.reporting import reporting
+from bot.chat.rules import Rules
+from bot.chat.shares import Shares
+from bot.chat.sharing import take_documents, with_paste
+from bot.chat.standing import Standing, standing_of
 from engine.database import Database
 from engine.dialogue import MAX_MESSAGE_CHARACTERS, Scope, Turn
 from engine.errors import QuothError
 from engine.facade import Engine
 from engine.quotes.quote import Quote
 from engine.settings import Settings
-
-log = logging.getLogger(__name__)
 
 _PRUNE_SECONDS = 3600
 _INLINE_QUOTES = 10
@@ -46,73 +53,105 @@ class Chat:
         self._access = services.access
         self._queues: WeakValueDictionary[tuple[str, str], asyncio.Lock] = WeakValueDictionary()
         self._answered: WeakValueDictionary[tuple[str, str], asyncio.Event] = WeakValueDictionary()
+        self._memberships = asyncio.Lock()
 
-    async def hear(self, message: Message, outlet: Outlet) -> None:
-        place = message.place
-        async with _reporting(outlet if message.addressed else None):
+    async def hear(self, message: Message, outlet: Outlet, open_thread: OpenThread | None = None) -> None:
+        place, services = message.place, self._services
+        async with reporting(outlet if message.addressed else None):
             async with self._queue("intake", place):
-                if not await self._access.allows(place, message.author):
-                    if message.addressed:
-                        raise QuothError(phrases.NOT_ADMITTED)
+                standing = await self._standing(message)
+                if message.addressed and not standing.allowed:
+                    raise QuothError(phrases.NOT_ADMITTED)
+                if standing.refusal:
                     return
+                message = await with_paste(message)
                 if not message.addressed and objection(message.text):
                     return
-                question = await self._take(message)
-            if question is not None and message.addressed:
-                with self._owing(place, message.author):
-                    async with self._queue("replies", place):
-                        await answer(self._services, place, question, outlet)
+                threaded = standing.mode == "thread" and message.addressed and not objection(message.words)
+                if thread := await open_thread() if threaded and open_thread else None:
+                    message, outlet = replace(message, place=thread.place, reply_to=None), thread.outlet
+                mark = await self._take(message, stored=standing.stored, written_in=place if thread else None)
+            if mark is None:
+                return
+            question = Question(message=message, mark=mark, stored=standing.stored)
+            if message.addressed or (standing.mode == "forum" and message.opens_post):
+                with self._owing(message.place, message.author):
+                    async with self._queue("replies", message.place):
+                        if not message.addressed or await take_documents(services, question, outlet):
+                            await answer(services, question, outlet)
+            elif standing.mode == "confident" and looks_like_a_question(message):
+                async with self._queue("replies", place):
+                    await join_in(services, question, outlet)
 
     async def invoke(self, invocation: Invocation, outlet: Outlet) -> None:
         command = next((command for command in COMMANDS if command.name == invocation.command), None)
-        async with _reporting(outlet, private=command is None or command.private):
+        async with reporting(outlet, private=command is None or command.private):
             if command is None:
                 raise QuothError(phrases.UNKNOWN_COMMAND)
             async with self._queue("intake", invocation.place):
-                allowed = await self._access.allows(invocation.place, invocation.author)
-                if not allowed and command.strangers:
-                    # Run at once, so that an admission covers the very next message.
-                    mark = await self._history.mark()
-                    call = Call(invocation=invocation, outlet=outlet, private=command.private, allowed=False, mark=mark)
+                standing = await self._standing(invocation)
+                mark = await self._take_command(command, invocation, standing)
+                if mark is None:
+                    return
+                call = Call(
+                    invocation=invocation,
+                    outlet=outlet,
+                    private=command.private,
+                    allowed=standing.allowed,
+                    mark=mark,
+                    stored=standing.stored,
+                )
+                if not standing.allowed or "intake" in command.queues:
+                    # Run at once, so that an admission or a setting covers the very next message.
                     await command.run(self._services, call)
                     return
-                if not allowed:
-                    raise QuothError(phrases.NOT_ADMITTED)
-                taken = await self._take_command(command, invocation)
-            if taken is not None:
-                call = Call(invocation=invocation, outlet=outlet, private=command.private, allowed=True, mark=taken)
-                await self._run(command, call)
+            await self._run(command, call)
 
     async def press(self, press: Press, outlet: Outlet) -> None:
-        async with _reporting(outlet, private=True), self._queue("quotes", press.place):
-            if not await self._access.allows(press.place, press.author):
-                raise QuothError(phrases.NOT_ADMITTED)
-            await choose(self._services, press, outlet)
+        async with reporting(outlet, private=True), self._queue("quotes", press.place):
+            if refusal := (await standing_of(self._services, press.place, press.author)).refusal:
+                raise QuothError(refusal)
+            if is_vote(press):
+                await tell(outlet, await vote(self._services, press), private=True)
+            else:
+                await choose(self._services, press, outlet)
 
     async def amend(self, place: Place, message_id: str, text: str) -> None:
-        async with _reporting(), self._queue("intake", place):
-            if objection(text):
-                await self._history.erase(place.conversation, [message_id])
+        async with reporting(), self._queue("intake", place):
+            if objection(text) or (await self._services.rules.of(place.space)).mode(place) == "off":
+                await self._erase(place, [message_id])
             else:
                 await self._history.amend(place.conversation, message_id, text)
 
     async def erase(self, place: Place, message_ids: Collection[str]) -> None:
-        async with _reporting(), self._queue("intake", place):
-            await self._history.erase(place.conversation, message_ids)
+        async with reporting(), self._queue("intake", place):
+            await self._erase(place, message_ids)
+
+    async def note_membership(self, space: str, *, member: bool) -> None:
+        """The bot has been added to a space, or removed from it."""
+        departures = self._services.departures
+        async with reporting(), self._memberships:
+            await (departures.cancel(space, seen=time.time()) if member else departures.begin(space))
+
+    async def note_memberships(self, platform: Platform, spaces: Collection[str]) -> None:
+        """All the groups that the bot is in, which tells what happened while it was stopped."""
+        async with reporting(), self._memberships:
+            await self._services.departures.reconcile(platform, spaces)
 
     async def migrate(self, old_place: Place, new_place: Place) -> None:
         """Safe to repeat: Telegram announces a migration in both chats."""
         if old_place.conversation == new_place.conversation:
             return
-        async with _reporting(), self._queue("intake", new_place), self._queue("intake", old_place):
+        async with reporting(), self._queue("intake", new_place), self._queue("intake", old_place):
             await self._access.move(old_place.space, new_place.space)
-            await self._history.move(old_place.conversation, new_place.conversation)
+            await self._history.move(old_place, new_place)
+            await self._services.rules.move(old_place, new_place)
             await self._services.engine.library.move_space(old_place.space, new_place.space)
             await self._services.engine.quote_store.move_space(old_place.space, new_place.space)
 
     async def inline_quotes(self, person: Person, text: str) -> Sequence[Quote]:
         """Inline queries are Telegram's, where a person's id is also the space of their direct messages."""
-        async with _reporting():
+        async with reporting():
             if not objection(text):
                 known = self._access.is_open or await self._access.is_admitted(person.id)
                 scope = Scope(person.id) if known else None
@@ -125,22 +164,37 @@ class Chat:
         """The current admission code, for the operator's eyes. None when access is open."""
         return await self._access.invitation()
 
-    async def _take(self, message: Message) -> int | None:
-        """Returns the new turn's id, or None for a duplicate."""
-        if not (refusal := objection(message.text)):
-            return await self._history.record(message)
-        if await self._history.acknowledge(message.place.conversation, message.id) is None:
-            return None
-        raise QuothError(refusal)
+    async def _standing(self, event: Message | Invocation) -> Standing:
+        await self._services.departures.cancel(event.place.space, seen=event.time)
+        return await standing_of(self._services, event.place, event.author)
 
-    async def _take_command(self, command: Command, invocation: Invocation) -> int | None:
+    async def _erase(self, place: Place, message_ids: Collection[str]) -> None:
+        await self._history.erase(place.conversation, message_ids)
+        await self._services.shares.sweep()
+
+    async def _take(self, message: Message, *, stored: bool, written_in: Place | None = None) -> int | None:
         """Returns its mark, or None for a duplicate."""
+        refusal = objection(message.words)
+        if stored and not refusal:
+            return await self._history.record(message, written_in=written_in)
+        mark = await self._history.acknowledge(message.place.conversation, message.id)
+        if refusal and mark is not None:
+            raise QuothError(refusal)
+        return mark
+
+    async def _take_command(self, command: Command, invocation: Invocation, standing: Standing) -> int | None:
+        """Returns its mark, or None for a duplicate."""
+        exempt = command.exempt or command.moderators if standing.allowed else command.strangers
+        if standing.refusal and not exempt:
+            raise QuothError(standing.refusal)
         if command.moderators and not await invocation.author.is_moderator():
             raise QuothError(phrases.MODERATORS_ONLY)
         if command.spoken:
-            return await self._take(_spoken(invocation))
+            return await self._take(invocation.as_message(), stored=standing.stored)
         if len(invocation.argument) > MAX_MESSAGE_CHARACTERS:
             raise QuothError(phrases.TOO_LONG)
+        if standing.refusal:
+            return await self._history.mark()
         return await self._history.acknowledge(invocation.place.conversation, invocation.id)
 
     async def _run(self, command: Command, call: Call) -> None:
@@ -170,51 +224,36 @@ class Chat:
 async def open_chat(settings: Settings, database: Database, engine: Engine) -> AsyncIterator[Chat]:
     cipher = await unlock(settings, database)
     engine.quote_store.unlock(cipher)
-    history = History(database, cipher, settings)
-    await history.prune()
-    pruning = asyncio.create_task(_keep_pruning(history))
+    services = Services(
+        settings=settings,
+        engine=engine,
+        history=History(database, cipher, settings),
+        access=Access(database, cipher, settings),
+        offers=Offers(database, cipher),
+        rules=Rules(database, cipher),
+        shares=Shares(database),
+        feedback=Feedback(database, cipher),
+        privacy=Privacy(database, cipher, engine.quote_store),
+        departures=Departures(database),
+    )
+    await _expire(services)
+    pruning = asyncio.create_task(_keep_pruning(services))
     try:
-        yield Chat(Services(engine, history, Access(database, cipher, settings), Offers(database, cipher)))
+        yield Chat(services)
     finally:
         pruning.cancel()
         await asyncio.wait([pruning])
 
 
-async def _keep_pruning(history: History) -> None:
+async def _expire(services: Services) -> None:
+    await services.history.prune()
+    await services.shares.sweep()
+
+
+async def _keep_pruning(services: Services) -> None:
+    """Departed spaces are not erased at start: the platforms must first say whether the bot was added back."""
     while True:
         await asyncio.sleep(_PRUNE_SECONDS)
-        async with _reporting():
-            await history.prune()
-
-
-def _spoken(invocation: Invocation) -> Message:
-    return Message(
-        id=invocation.id,
-        place=invocation.place,
-        author=invocation.author,
-        text=invocation.argument,
-        time=invocation.time,
-        reply_to=invocation.target.id if invocation.target else None,
-    )
-
-
-@asynccontextmanager
-async def _reporting(outlet: Outlet | None = None, *, private: bool = False) -> AsyncIterator[None]:
-    """Turn a failure into one sentence for whoever waits at `outlet`, or else into a line of the log."""
-    try:
-        yield
-        return
-    except Undeliverable as error:
-        log.warning("The platform refused a message: %s", error)
-        return
-    except QuothError as error:
-        sentence = str(error)
-        if outlet is None or error.__cause__:
-            log.warning("%s", error)
-    except Exception as error:
-        sentence = phrases.FAILED
-        # An exception's own message may repeat what someone wrote, so only its type and stack are logged.
-        log.error("Unexpected %s\n%s", type(error).__name__, "".join(traceback.format_tb(error.__traceback__)))
-    if outlet is not None:
-        async with _reporting():
-            await tell(outlet, sentence, private=private)
+        async with reporting():
+            await services.departures.erase_overdue()
+            await _expire(services)

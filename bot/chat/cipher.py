@@ -11,7 +11,7 @@ from cryptography.fernet import Fernet, InvalidToken
 from cryptography.hazmat.primitives.kdf.scrypt import Scrypt
 from sqlalchemy import delete, insert, select, update
 
-from bot.chat.tables import offers, secrets, spaces, turns
+from bot.chat.tables import offers, rules, secrets, spaces, turns
 from engine.database import Database
 from engine.errors import QuothError
 from engine.quotes.tables import IS_SEALED, quotes
@@ -66,6 +66,7 @@ async def erase_sealed(database: Database) -> None:
             await connection.execute(delete(table))
         await connection.execute(delete(quotes).where(IS_SEALED))
         await connection.execute(update(spaces).values(title=None))
+        await connection.execute(update(rules).values(words=None))
     await database.scrub()
 
 

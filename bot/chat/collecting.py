@@ -6,9 +6,7 @@ import regex
 
 from bot.chat import phrases
 from bot.chat.call import Call, Services
-from bot.chat.delivery import Delivery
-from bot.chat.markup import parse
-from bot.chat.outlet import MAX_UPLOAD_BYTES, Post, Span, Undeliverable, Upload
+from bot.chat.outlet import Span, Upload
 from engine.errors import QuothError
 from engine.quotes.export import as_csv
 from engine.quotes.quote import Quote
@@ -32,6 +30,8 @@ async def add_quote(services: Services, call: Call) -> None:
         raise QuothError(phrases.ADD_NEEDS_TEXT)
     elif place.restricted:
         raise QuothError(phrases.SAVE_RESTRICTED)
+    elif await services.privacy.has_opted_out(target.author.id):
+        raise QuothError(phrases.AUTHOR_OPTED_OUT)
     else:
         quote, contribution = Quote("", target.text, target.author.name), Contribution(adder, target.author.id)
     # What the operator types is no platform's data, and `quoth quote` must read it without the key.
@@ -69,17 +69,8 @@ async def export_quotes(services: Services, call: Call) -> None:
     quotes = await services.engine.quote_store.all(place.space)
     if not quotes:
         raise QuothError(phrases.NO_OWN_QUOTES)
-    data = await asyncio.to_thread(as_csv, quotes)
-    if place.platform == "terminal":
-        await call.show((Span(data.decode("utf-8-sig").rstrip()),))
-    elif len(data) > MAX_UPLOAD_BYTES:
-        raise QuothError(phrases.EXPORT_TOO_LARGE)
-    else:
-        post = Post(parse(phrases.EXPORTED), file=Upload("quotes.csv", data), private=call.private)
-        try:
-            await Delivery(call.outlet).show(post)
-        except Undeliverable as error:
-            raise QuothError(phrases.EXPORT_REFUSED) from error
+    upload = Upload("quotes.csv", await asyncio.to_thread(as_csv, quotes))
+    await call.send_file(upload, phrases.EXPORTED, too_large=phrases.EXPORT_TOO_LARGE)
 
 
 def _typed(argument: str) -> Quote:

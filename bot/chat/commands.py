@@ -6,12 +6,14 @@ from typing import Literal
 
 from bot.chat import phrases
 from bot.chat.answering import answer
-from bot.chat.call import Call, Services
+from bot.chat.call import Call, Question, Services
 from bot.chat.collecting import add_quote, export_quotes, find_quotes, remove_quote
+from bot.chat.configuring import configure
+from bot.chat.forgetting import forget, privacy, reset
 from bot.chat.quoting import suggest
-from engine.errors import QuothError
-from engine.knowledge.documents import Shelf
-from engine.knowledge.limits import MAX_FILE_BYTES
+from bot.chat.rating import show_gaps
+from bot.chat.sharing import take_documents
+from bot.chat.teaching import learn, manage_documents
 
 Queue = Literal["intake", "replies", "quotes"]
 
@@ -36,6 +38,8 @@ class Command:
     """Its answers are for the caller's eyes only, where the platform can do that."""
     strangers: bool = False
     """It works in a space that has not been admitted."""
+    exempt: bool = False
+    """No mode or list shuts it out, as none does a moderators' command."""
     spoken: bool = False
     """Its argument is a turn of the conversation."""
     queues: tuple[Queue, ...] = ("replies",)
@@ -47,7 +51,10 @@ class Command:
 async def _ask(services: Services, call: Call) -> None:
     place = call.invocation.place
     unseen = place.platform == "discord"  # The channel is not shown a slash command's arguments.
-    if not await answer(services, place, call.mark, call.outlet, target=call.invocation.target, repeat=unseen):
+    question = Question(message=call.invocation.as_message(), mark=call.mark, stored=call.stored)
+    if not await take_documents(services, question, call.outlet):
+        return
+    if not await answer(services, question, call.outlet, target=call.invocation.target, repeat=unseen):
         await call.say(phrases.WITHDRAWN)
 
 
@@ -60,33 +67,11 @@ async def _sources(services: Services, call: Call) -> None:
         await call.say(phrases.NO_SOURCES_FOR_MESSAGE if target else phrases.NO_SOURCES)
 
 
-async def _learn(services: Services, call: Call) -> None:
-    attachment, place = call.invocation.attachment, call.invocation.place
-    if attachment is None:
-        raise QuothError(phrases.NO_ATTACHMENT)
-    if (attachment.size or 0) > MAX_FILE_BYTES:
-        raise QuothError(phrases.FILE_TOO_LARGE)
-    shelf = Shelf(place.space, audience=place.conversation if place.restricted else "")
-    async with call.outlet.typing():
-        outcomes = await services.engine.library.learn_upload(attachment.name, await attachment.read(), shelf)
-    await call.show(phrases.learned(outcomes, restricted=place.restricted))
-
-
-async def _reset(services: Services, call: Call) -> None:
-    await services.history.reset(call.invocation.place.conversation, call.mark)
-    await call.say(phrases.RESET)
-
-
-async def _forget(services: Services, call: Call) -> None:
-    person = call.invocation.author.id
-    await services.access.forget(person)
-    await services.history.erase_quotes(await services.engine.quote_store.forget(person))
-    await services.history.forget(person, call.mark)
-    await call.say(phrases.FORGOTTEN)
-
-
 async def _help(_services: Services, call: Call) -> None:
-    lines = [f"/{command.name} — {command.description}" for command in COMMANDS]
+    lines = [f"/{command.name} — {command.description}" for command in COMMANDS if command.name in _EVERYDAY]
+    others = [command for command in COMMANDS if command.name not in _EVERYDAY]
+    for heading, moderators in ((phrases.HELP_MORE, False), (phrases.HELP_MODERATORS, True)):
+        lines.append(" ".join([heading, *(f"/{each.name}" for each in others if each.moderators == moderators)]))
     await call.say("\n".join([phrases.INTRODUCTION, "", *lines]))
 
 
@@ -107,6 +92,7 @@ def _argument(name: str, *, required: bool) -> Argument:
     return Argument(name, phrases.ARGUMENT_DESCRIPTIONS[name], required)
 
 
+_EVERYDAY = ("ask", "sources", "quote", "reset", "privacy")
 _ABOUT = phrases.COMMAND_DESCRIPTIONS
 _QUOTES: tuple[Queue, ...] = ("quotes",)
 _BOTH: tuple[Queue, ...] = ("replies", "quotes")
@@ -119,9 +105,30 @@ COMMANDS = (
     Command("removequote", _ABOUT["removequote"], _argument("id", required=True), run=remove_quote, queues=_QUOTES),
     Command("exportquotes", _ABOUT["exportquotes"], run=export_quotes, queues=_QUOTES),
     Command("sources", _ABOUT["sources"], run=_sources, queues=(), after_own_question=True),
-    Command("learn", _ABOUT["learn"], run=_learn, attachment=True, moderators=True),
-    Command("reset", _ABOUT["reset"], run=_reset, private=False, queues=_BOTH),
-    Command("forget", _ABOUT["forget"], run=_forget, strangers=True, queues=_BOTH),
-    Command("help", _ABOUT["help"], run=_help, queues=()),
+    Command("learn", _ABOUT["learn"], _argument("what", required=False), run=learn, attachment=True, moderators=True),
+    Command(
+        "documents", _ABOUT["documents"], _argument("which", required=False), run=manage_documents, moderators=True
+    ),
+    Command(
+        "settings",
+        _ABOUT["settings"],
+        _argument("change", required=False),
+        run=configure,
+        moderators=True,
+        queues=("intake",),
+    ),
+    Command("gaps", _ABOUT["gaps"], run=show_gaps, moderators=True),
+    Command("reset", _ABOUT["reset"], run=reset, private=False, queues=_BOTH),
+    Command("forget", _ABOUT["forget"], run=forget, strangers=True, exempt=True, queues=_BOTH),
+    Command(
+        "privacy",
+        _ABOUT["privacy"],
+        _argument("choice", required=False),
+        run=privacy,
+        strangers=True,
+        exempt=True,
+        queues=_BOTH,
+    ),
+    Command("help", _ABOUT["help"], run=_help, exempt=True, queues=()),
     Command("admit", _ABOUT["admit"], _argument("code", required=True), run=_admit, strangers=True),
 )

@@ -23,6 +23,19 @@ class Place:
     direct: bool = False
     restricted: bool = False
     """Some members of the space cannot read this conversation."""
+    private_thread: bool = False
+
+    @property
+    def audience(self) -> str:
+        """Who may see what was said here: the whole space (empty), or the readers of one channel or thread."""
+        if not self.restricted:
+            return ""
+        return self.parent if self.parent and not self.private_thread else self.conversation
+
+    @property
+    def channels(self) -> tuple[str, ...]:
+        """This conversation, and then the channel that it is a thread of."""
+        return (self.conversation, self.parent) if self.parent else (self.conversation,)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -34,6 +47,17 @@ class Person:
     """Manage Server, a chat's admin, or anyone in their own direct messages. It may cost a request."""
     belongs_to: Callable[[str], Awaitable[bool]]
     """Whether they are a member of the space with this key. Asked only to admit a direct message."""
+    roles: frozenset[str] = frozenset()
+    is_bot: bool = False
+
+
+@dataclass(frozen=True)
+class Subject:
+    """Someone or somewhere that a command names."""
+
+    kind: Literal["user", "role", "channel"]
+    key: str
+    name: str
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -56,6 +80,25 @@ class Message:
     reply_to: str | None = None
     addressed: bool = False
     """A mention, a reply to the bot, a direct message, or anything in a thread that the bot started."""
+    attachments: tuple[Attachment, ...] = ()
+    paste: Attachment | None = None
+    """More of the text, which the platform turned into a file."""
+    opens_post: bool = False
+    """It is the first message of a forum post."""
+    link: str | None = None
+
+    @property
+    def words(self) -> str:
+        """What is stored of it. A file that comes with no text is known by its name."""
+        return self.text or ", ".join(attachment.name for attachment in self.attachments)
+
+
+@dataclass(frozen=True)
+class Transcript:
+    """Messages that a moderator asked for, oldest first."""
+
+    title: str
+    messages: tuple[Message, ...]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -69,6 +112,21 @@ class Invocation:
     attachment: Attachment | None = None
     target: Message | None = None
     """The message that the command was used on, by a reply or a context menu."""
+    subjects: tuple[Subject, ...] = ()
+    """Those that the argument mentions."""
+    read_pins: Callable[[], Awaitable[Transcript]] | None = None
+    read_thread: Callable[[], Awaitable[Transcript]] | None = None
+
+    def as_message(self) -> Message:
+        return Message(
+            id=self.id,
+            place=self.place,
+            author=self.author,
+            text=self.argument,
+            time=self.time,
+            reply_to=self.target.id if self.target else None,
+            attachments=(self.attachment,) if self.attachment else (),
+        )
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -9,8 +9,9 @@ from sqlalchemy import ColumnElement, Row, Select, delete, false, func, insert, 
 from sqlalchemy.ext.asyncio import AsyncConnection
 
 from bot.chat.cipher import Cipher
-from bot.chat.events import Message
-from bot.chat.tables import offers, receipts, turns
+from bot.chat.events import Message, Place
+from bot.chat.links import without_links
+from bot.chat.tables import answers, offers, receipts, turns
 from engine.database import Database
 from engine.dialogue import Citation, Reply, Turn
 from engine.settings import Settings
@@ -49,22 +50,26 @@ class History:
         self._cipher = cipher
         self._settings = settings
 
-    async def record(self, message: Message) -> int | None:
-        """Returns its turn's id, or None for a duplicate."""
+    async def record(self, message: Message, *, written_in: Place | None = None) -> int | None:
+        """Returns its turn's id, or None for a duplicate. Its edits and its deletion will come from `written_in`."""
         conversation = message.place.conversation
         async with self._database.write() as connection:
             if await _received(connection, conversation, message.id):
                 return None
-            return await self._append(
+            turn = await self._append(
                 connection,
                 conversation,
                 [message.id],
+                space=message.place.space,
                 person=message.author.id,
                 speaker="user",
                 time=message.time,
-                reply_to=_turn_of(conversation, [message.reply_to]).scalar_subquery() if message.reply_to else None,
-                body=self._cipher.seal({"text": message.text, "author": message.author.name}),
+                reply_to=turn_of(conversation, [message.reply_to]).scalar_subquery() if message.reply_to else None,
+                body=self._cipher.seal({"text": message.words, "author": message.author.name}),
             )
+            if written_in:
+                await _receive(connection, written_in.conversation, [message.id], turn)
+            return turn
 
     async def acknowledge(self, conversation: str, event_id: str) -> int | None:
         """Take an event that is no turn. Returns its mark, or None for a duplicate."""
@@ -78,21 +83,22 @@ class History:
         async with self._database.read() as connection:
             return await connection.scalar(select(func.max(turns.c.id))) or 0
 
-    async def record_reply(self, question: int, reply: Reply, message_ids: Sequence[str]) -> None:
+    async def record_reply(self, place: Place, question: int, reply: Reply, message_ids: Sequence[str]) -> None:
         """Stores nothing when the question was erased meanwhile, since a reply may repeat it."""
         async with self._database.write() as connection:
             if asked := (await connection.execute(select(turns).where(turns.c.id == question))).first():
                 body = self._cipher.seal({"text": reply.text, "citations": list(map(asdict, reply.citations))})
-                await self._append(
-                    connection, asked.conversation, message_ids, person=asked.person, reply_to=question, body=body
-                )
+                columns = {"space": asked.space, "person": asked.person, "reply_to": question, "body": body}
+                turn = await self._append(connection, asked.conversation, message_ids, **columns)
+                verdict = {"audience": place.audience, "unknown": reply.status == "unknown"}
+                await connection.execute(insert(answers).values(turn=turn, question=question, **verdict))
 
     async def record_quote(
-        self, conversation: str, person: str, quote_id: str, text: str, message_ids: Sequence[str]
+        self, place: Place, person: str, quote_id: str, text: str, message_ids: Sequence[str]
     ) -> None:
-        body = self._cipher.seal({"text": text})
+        columns = {"space": place.space, "person": person, "quote": quote_id, "body": self._cipher.seal({"text": text})}
         async with self._database.write() as connection:
-            await self._append(connection, conversation, message_ids, person=person, quote=quote_id, body=body)
+            await self._append(connection, place.conversation, message_ids, **columns)
 
     async def context(self, conversation: str, question: int) -> list[Entry]:
         """The turns that lead to a question, which comes last. Empty if it has been erased."""
@@ -110,20 +116,21 @@ class History:
 
     async def citations(self, conversation: str, message_id: str | None) -> tuple[Citation, ...]:
         """Those of one message, or else of the last reply that had any."""
-        which = turns.c.id.in_(_turn_of(conversation, [message_id])) if message_id else turns.c.speaker == "bot"
+        which = turns.c.id.in_(turn_of(conversation, [message_id])) if message_id else turns.c.speaker == "bot"
         entries = await self._entries(conversation, which, limit=CONTEXT_TURNS)
         return next((entry.citations for entry in reversed(entries) if entry.citations), ())
 
     async def amend(self, conversation: str, message_id: str, text: str) -> None:
-        edited = turns.c.id.in_(_turn_of(conversation, [message_id])) & (turns.c.speaker == "user")
-        async with self._database.write() as connection:
-            if sealed := await connection.scalar(select(turns.c.body).where(edited)):
-                body = self._cipher.seal(self._cipher.unseal(sealed) | {"text": text})
-                await connection.execute(update(turns).where(edited).values(body=body))
+        edited = turns.c.id.in_(turn_of(conversation, [message_id])) & (turns.c.speaker == "user")
+        await self._revise(edited, text=text)
+
+    async def entitle(self, turn: int, titles: Sequence[str]) -> None:
+        """The titles of the documents that a turn shared lead its text, and so become the topic."""
+        await self._revise(turns.c.id == turn, titles=titles)
 
     async def erase(self, conversation: str, message_ids: Collection[str]) -> None:
         await self._erase(
-            turns.c.id.in_(_turn_of(conversation, message_ids)),
+            turns.c.id.in_(turn_of(conversation, message_ids)),
             (offers.c.conversation == conversation) & offers.c.target.in_(message_ids),
         )
 
@@ -143,10 +150,11 @@ class History:
         )
         await self._database.scrub()
 
-    async def move(self, old: str, new: str) -> None:
+    async def move(self, old: Place, new: Place) -> None:
         """Receipts stay behind: message ids start afresh in the new conversation."""
         async with self._database.write() as connection:
-            await connection.execute(update(turns).where(turns.c.conversation == old).values(conversation=new))
+            moving = update(turns).where(turns.c.conversation == old.conversation)
+            await connection.execute(moving.values(conversation=new.conversation, space=new.space))
 
     async def prune(self) -> None:
         now = time.time()
@@ -161,6 +169,12 @@ class History:
             stale = receipts.c.turn.is_(None) & (receipts.c.time < now - _RECEIPT_SECONDS)
             await connection.execute(delete(receipts).where(stale))
         await self._database.scrub()
+
+    async def _revise(self, which: ColumnElement[bool], **fields: object) -> None:
+        async with self._database.write() as connection:
+            if sealed := await connection.scalar(select(turns.c.body).where(which)):
+                body = self._cipher.seal(self._cipher.unseal(sealed) | fields)
+                await connection.execute(update(turns).where(which).values(body=body))
 
     async def _erase(self, which_turns: ColumnElement[bool], which_offers: ColumnElement[bool]) -> None:
         async with self._database.write() as connection:
@@ -187,7 +201,8 @@ class History:
     def _entry(self, row: Row[*tuple[Any, ...]]) -> Entry:
         body = self._cipher.unseal(row.body)
         citations = tuple(Citation(**fields) for fields in body.get("citations", ()))
-        return Entry(row.id, row.speaker, body["text"], body.get("author"), row.time, row.reply_to, citations)
+        text = "\n".join([*body["titles"], without_links(body["text"])]).strip() if "titles" in body else body["text"]
+        return Entry(row.id, row.speaker, text, body.get("author"), row.time, row.reply_to, citations)
 
 
 def _up_to(mark: int) -> ColumnElement[bool]:
@@ -195,12 +210,12 @@ def _up_to(mark: int) -> ColumnElement[bool]:
     return (turns.c.id <= mark) | (turns.c.speaker == "bot")
 
 
-def _turn_of(conversation: str, message_ids: Collection[str]) -> Select[Any]:
+def turn_of(conversation: str, message_ids: Collection[str]) -> Select[Any]:
     return select(receipts.c.turn).where(receipts.c.conversation == conversation, receipts.c.message.in_(message_ids))
 
 
 async def _received(connection: AsyncConnection, conversation: str, message_id: str) -> bool:
-    return (await connection.execute(_turn_of(conversation, [message_id]))).first() is not None
+    return (await connection.execute(turn_of(conversation, [message_id]))).first() is not None
 
 
 async def _receive(

@@ -1,9 +1,11 @@
 """What the chat asks adapters to show."""
 
-from collections.abc import Sequence
+from collections.abc import Awaitable, Callable, Sequence
 from contextlib import AbstractAsyncContextManager
 from dataclasses import dataclass
 from typing import Literal, Protocol
+
+from bot.chat.events import Place
 
 MAX_UPLOAD_BYTES = 10 * 2**20  # Discord's limit, the lower of the two.
 
@@ -64,3 +66,13 @@ class Outlet(Protocol):
         """Returns the new message's id."""
 
     async def edit(self, message_id: str, post: Post) -> None: ...
+
+
+@dataclass(frozen=True)
+class Thread:
+    place: Place
+    outlet: Outlet
+
+
+OpenThread = Callable[[], Awaitable[Thread | None]]
+"""Opens a thread on a message, or finds the one that it has. None when the platform refuses."""

@@ -7,7 +7,7 @@ from bot.chat.outlet import Span
 from bot.chat.splitting import text_of
 from engine.dialogue import MAX_MESSAGE_CHARACTERS, Citation
 from engine.knowledge.limits import MAX_FILE_BYTES, MEGABYTE
-from engine.knowledge.sources import Outcome
+from engine.knowledge.sources import Outcome, Source
 from engine.quotes.quote import Quote
 
 FAILED = "Sorry, something went wrong on my side, so please try again."
@@ -33,10 +33,77 @@ FORGOTTEN = "I've erased every message of yours that I had stored, my replies to
 NO_SOURCES = "I haven't cited any sources here lately."
 NO_SOURCES_FOR_MESSAGE = "I have no sources for that message."
 
-NO_ATTACHMENT = "Attach the file that you want me to learn."
+NO_ATTACHMENT = (
+    "Attach a file, give me a link, or use /learn on a message. "
+    "On Discord, `/learn pins` and `/learn thread` learn a channel's pins or a solved thread."
+)
+ONE_LINK = "Give me one link at a time."
+NO_PINS_HERE = "I can't list the pinned messages here, so reply to each with /learn."
+NO_THREAD_HERE = "Use that inside a Discord thread or forum post."
+NO_MESSAGES_TO_LEARN = "I found no messages there that I may learn."
+PINS_TITLE = "Pins of {channel}"
+NO_DOCUMENTS = "No documents have been added from chat for use here, but /learn adds one."
+NO_DOCUMENT_MATCHES = "No document here has those words in its name."
+NO_SUCH_DOCUMENT = "Give me a number that /documents shows here, as in `/documents remove 12`."
 FILE_TOO_LARGE = f"That file is larger than my limit of {MAX_FILE_BYTES // MEGABYTE} MB."
 NOTHING_LEARNED = "I found nothing to learn in that file."
 LEARNED_HERE_ONLY = "Not everyone can read this channel, so I'll use that only here."
+
+SHARED = "I've read {titles}, and I'll use that only in this conversation."
+SHARE_TOO_LARGE = "A shared file can be up to {limit} MB, but a moderator can add a larger one with /learn."
+TOO_MANY_SHARES = "A conversation holds up to {limit} shared documents, and /reset clears them."
+SHARE_OPTED_OUT = "You've opted out of storage, so I can't keep a document to answer from."
+
+SWITCHED_OFF = "The moderators have switched me off here."
+BLOCKED = "The moderators have limited who may use me here."
+MODES = {
+    "off": "I neither listen nor answer",
+    "mention": "I answer when I'm asked",
+    "thread": "I answer in a new thread when I'm mentioned",
+    "forum": "I also answer each new forum post",
+    "confident": "I also join in when I'm sure of an answer",
+}
+MODES_USAGE = "\n".join(f"`/settings mode {name}` — {meaning}" for name, meaning in MODES.items())
+SETTINGS_USAGE = (
+    f"`/settings mode {'|'.join(MODES)}` sets when I answer in this channel.\n"
+    "`/settings persona TEXT|off` sets how I introduce myself.\n"
+    "`/settings allow|block|unlist WHO` changes the lists. `/settings unlist all` empties them."
+)
+SETTINGS_SAVED = "Saved."
+MODE_NEEDS_SERVER = "That mode works only in a Discord server."
+NO_SUBJECT = (
+    "Say `here` for this channel or topic. On Discord you can also mention a user, a role or a #channel. "
+    "On Telegram, send the command as a reply to the person's message."
+)
+PERSONA_TOO_LONG = "A persona can be up to {limit} characters long."
+TOO_MANY_RULES = "A community can have up to {limit} settings, so use a role, or unlist some people first."
+
+VOTED_UP = "Thank you, I'm glad that helped."
+VOTED_DOWN = "Thank you. The moderators will see that this question needs a better answer."
+VOTE_EXPIRED = "I no longer have that answer on record."
+VOTE_OPTED_OUT = "You've opted out of storage, so I haven't kept your vote."
+GAPS = "Questions that I couldn't answer, or answered badly, the most asked first:"
+NO_GAPS = "I have no unanswered or thumbed-down questions to show here."
+
+WHAT_IS_STORED = (
+    "Where I'm switched on, I store messages, with their authors' names, for up to {days} days, encrypted, so that I "
+    "can follow the conversation. My replies, your votes and files shared with me go when the messages do. "
+    "Moderators can see unanswered questions, without names. Saved quotes and documents that moderators add stay "
+    "until they are removed. If I'm removed from a server or chat, I erase its data after {grace} days."
+)
+PRIVACY_CHOICES = (
+    "`/privacy export` sends you your data. /forget erases it. "
+    "`/privacy optout` erases it and stops me storing more, and I'll still answer you."
+)
+OPTED_OUT = (
+    "You've opted out: I've erased your messages and will store no more. I'll still answer, but I won't remember "
+    "what you said before. `/privacy optin` undoes this."
+)
+OPTED_IN = "I'll store your messages, so that I can follow your conversations."
+AUTHOR_OPTED_OUT = "That message's author has asked me not to store their words."
+EXPORT_IN_PRIVATE = "Everyone here would see your data, so send me `/privacy export` in a private chat."
+OWN_DATA = "Here is what I have stored about you."
+OWN_DATA_TOO_LARGE = "Your data is too large to send here, but /forget still erases it."
 
 QUOTE_NEEDS_TOPIC = "There's no conversation to go on yet, so give me a topic, as in `/quote patience`."
 QUOTE_NEEDS_TEXT = "That message has no text for me to go on."
@@ -71,8 +138,10 @@ EXPORT_TOO_LARGE = "That's too many quotes to send here, so ask whoever runs me 
 
 INTRODUCTION = (
     "I'm Quoth. I answer from this community's documents, show my sources, and say so when I don't know. "
-    "Mention me, reply to me or message me directly."
+    "Mention me, reply to me or message me directly. Share a file or a link with me to ask about it."
 )
+HELP_MORE = "More:"
+HELP_MODERATORS = "For moderators:"
 COMMAND_DESCRIPTIONS = {
     "ask": "Ask a question",
     "quote": "Suggest a quote for this conversation, or for a topic",
@@ -81,7 +150,11 @@ COMMAND_DESCRIPTIONS = {
     "removequote": "Remove one of this community's quotes",
     "exportquotes": "Get this community's own quotes as a file",
     "sources": "Show the exact sentences behind my last cited answer",
-    "learn": "Add a document (moderators only)",
+    "learn": "Add a file, a link or messages to the documents (moderators only)",
+    "documents": "List or remove this community's documents (moderators only)",
+    "settings": "Choose when, where and whom I answer (moderators only)",
+    "gaps": "Show the questions that I couldn't answer (moderators only)",
+    "privacy": "See what I store, export it, or opt out",
     "reset": "Make me forget this conversation",
     "forget": "Erase all your messages from my memory",
     "help": "Show what I can do",
@@ -93,6 +166,10 @@ ARGUMENT_DESCRIPTIONS = {
     "quote": "The quote — its author | its meaning",
     "words": "Words from the quote, its author or its meaning",
     "id": "The quote's id, such as q12",
+    "what": "A link, or: pins, thread",
+    "which": "Words from a name, or: remove NUMBER",
+    "change": "mode NAME, persona TEXT, allow WHO, block WHO or unlist WHO",
+    "choice": "export, optout or optin",
     "code": "The code from whoever runs this bot",
 }
 
@@ -106,6 +183,7 @@ _LINK_CHARACTERS = 500
 _QUESTION_CHARACTERS = 500
 _LISTED_OUTCOMES = 10
 _LISTED_QUOTES = 8
+_LISTED_DOCUMENTS = 25
 _LISTED_QUOTE_CHARACTERS = 200
 _STATES = {
     "added": "Learned",
@@ -117,7 +195,7 @@ _STATES = {
 
 
 def question(text: str) -> tuple[Span, ...]:
-    return (Span(_clip(text, _QUESTION_CHARACTERS), "bold"), Span("\n\n"))
+    return (Span(clip(text, _QUESTION_CHARACTERS), "bold"), Span("\n\n"))
 
 
 def answer(text: str, citations: Sequence[Citation]) -> tuple[Span, ...]:
@@ -158,38 +236,58 @@ def suggestions(quotes: Sequence[Quote]) -> tuple[Span, ...]:
 def found_quotes(quotes: Sequence[Quote]) -> tuple[Span, ...]:
     spans: list[Span] = []
     for quote in quotes[:_LISTED_QUOTES]:
-        line = _clip(text_of(quotation(quote)), _LISTED_QUOTE_CHARACTERS)
+        line = clip(text_of(quotation(quote)), _LISTED_QUOTE_CHARACTERS)
         spans += [Span("\n"), Span(quote.id, "code"), Span(f" {line}")]
-    if len(quotes) > _LISTED_QUOTES:
-        spans.append(Span(f"\n…and {len(quotes) - _LISTED_QUOTES:,} more."))
-    return tuple(spans[1:])
+    return (*spans[1:], Span(more(len(quotes) - _LISTED_QUOTES)))
+
+
+def documents(sources: Sequence[Source]) -> tuple[Span, ...]:
+    spans: list[Span] = []
+    for source in sources[:_LISTED_DOCUMENTS]:
+        where = " (only here)" if source.origin.shelf.audience else ""
+        spans += [Span("\n"), Span(str(source.id), "code"), Span(f" {clip(source.name)}{where}")]
+    hint = parse("\n`/documents WORDS` searches these, and `/documents remove NUMBER` removes one.")
+    return (*spans[1:], Span(more(len(sources) - _LISTED_DOCUMENTS)), *hint)
+
+
+def settings(mode: str, persona: str | None, *, allowed: str, blocked: str) -> tuple[Span, ...]:
+    lines = [f"Mode here: {mode} ({MODES[mode]})", f"Persona: {persona or 'none'}"]
+    return (Span("\n".join([*lines, f"Allowed: {allowed or 'all'}", f"Blocked: {blocked or 'none'}"])),)
+
+
+def shared(titles: Sequence[str], failures: Sequence[Outcome]) -> tuple[Span, ...]:
+    lines = [SHARED.format(titles=", ".join(f"“{title}”" for title in titles))] if titles else []
+    return (Span("\n".join([*lines, *map(_outcome, failures[:_LISTED_OUTCOMES])]) or NOTHING_LEARNED),)
+
+
+def more(count: int) -> str:
+    return f"\n…and {count:,} more." if count > 0 else ""
 
 
 def learned(outcomes: Sequence[Outcome], *, restricted: bool) -> tuple[Span, ...]:
     """Failures come first, so that a long report never hides them."""
     ordered = sorted(outcomes, key=lambda outcome: outcome.state != "failed")
     lines = [_outcome(outcome) for outcome in ordered[:_LISTED_OUTCOMES]] or [NOTHING_LEARNED]
-    if len(ordered) > _LISTED_OUTCOMES:
-        lines.append(f"…and {len(ordered) - _LISTED_OUTCOMES:,} more.")
+    lines[-1] += more(len(ordered) - _LISTED_OUTCOMES)
     if restricted and any(outcome.state != "failed" for outcome in outcomes):
         lines.append(LEARNED_HERE_ONLY)
     return (Span("\n".join(lines)),)
 
 
 def _outcome(outcome: Outcome) -> str:
-    name = _clip(outcome.name)
+    name = clip(outcome.name)
     if outcome.state == "failed":
         return f"I couldn't learn {name}: {outcome.detail}"
     return f"{_STATES[outcome.state]} {name}" + (f" ({outcome.detail})." if outcome.detail else ".")
 
 
 def _source(citation: Citation) -> Span:
-    label = " › ".join(_clip(part) for part in (citation.title or citation.document, citation.location) if part)
+    label = " › ".join(clip(part) for part in (citation.title or citation.document, citation.location) if part)
     link = citation.link or ""
     usable = link.startswith(("https://", "http://")) and len(link) <= _LINK_CHARACTERS
     return Span(label, link=link) if usable else Span(label, "italic")
 
 
-def _clip(text: str, limit: int = _LABEL_CHARACTERS) -> str:
+def clip(text: str, limit: int = _LABEL_CHARACTERS) -> str:
     line = " ".join(text.split())
     return line if len(line) <= limit else line[: limit - 1] + "…"

@@ -42,7 +42,10 @@ async def suggest(services: Services, call: Call) -> None:
         offer = replace(offer, topic=topic, target=target.id, target_author=target.author.id)
     async with call.outlet.typing():
         offer, post = await _next_page(services, invocation.place, offer)
-    await services.offers.add(offer)
+    if call.stored and not (offer.target_author and await services.privacy.has_opted_out(offer.target_author)):
+        await services.offers.add(offer)
+    else:
+        post = replace(post, buttons=())  # Buttons need the topic stored.
     await Delivery(call.outlet).show(post)
 
 
@@ -78,9 +81,7 @@ async def _send(services: Services, press: Press, offer: Offer, choice: str, out
     except Undeliverable as error:
         raise QuothError(phrases.QUOTE_REFUSED) from error
     await services.offers.update(replace(offer, closed=True))
-    await services.history.record_quote(
-        offer.conversation, offer.person, quote.id, text_of(spans), delivery.message_ids
-    )
+    await services.history.record_quote(press.place, offer.person, quote.id, text_of(spans), delivery.message_ids)
     return phrases.SENT_WITHOUT_CARD if wants_card and card is None else phrases.QUOTE_SENT
 
 

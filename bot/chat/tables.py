@@ -3,6 +3,7 @@
 from sqlalchemy import JSON, Boolean, Column, Double, ForeignKey, Integer, LargeBinary, Table, Text
 
 from engine.database import metadata
+from engine.knowledge.tables import sources
 
 secrets = Table(
     "secrets",
@@ -32,6 +33,7 @@ turns = Table(
     Column("reply_to", Integer),
     Column("quote", Text),
     Column("body", LargeBinary, nullable=False),
+    Column("space", Text),
     sqlite_autoincrement=True,  # Ids give the order of arrival, so an erased one is never used again.
 )
 
@@ -58,4 +60,48 @@ offers = Table(
     Column("target_author", Text),
     Column("shown", JSON, nullable=False),
     Column("closed", Boolean, nullable=False),
+)
+
+rules = Table(
+    "rules",
+    metadata,
+    Column("space", Text, primary_key=True),
+    Column("kind", Text, primary_key=True),
+    Column("subject", Text, primary_key=True),
+    Column("value", Text, nullable=False),
+    Column("words", LargeBinary),
+)
+
+# Shares, answers and votes hang on turns, so whatever erases a turn erases them.
+shares = Table(
+    "shares",
+    metadata,
+    Column("source", Integer, ForeignKey(sources.c.id, ondelete="CASCADE"), primary_key=True),
+    Column("turn", Integer, ForeignKey("turns.id", ondelete="CASCADE"), nullable=False, index=True),
+)
+
+answers = Table(
+    "answers",
+    metadata,
+    Column("turn", Integer, ForeignKey("turns.id", ondelete="CASCADE"), primary_key=True),
+    Column("question", Integer, ForeignKey("turns.id", ondelete="CASCADE"), nullable=False, index=True),
+    Column("audience", Text, nullable=False),
+    Column("unknown", Boolean, nullable=False),
+)
+
+votes = Table(
+    "votes",
+    metadata,
+    Column("answer", Integer, ForeignKey("answers.turn", ondelete="CASCADE"), primary_key=True),
+    Column("person", Text, primary_key=True),
+    Column("helpful", Boolean, nullable=False),
+)
+
+opt_outs = Table("opt_outs", metadata, Column("person", Text, primary_key=True))
+
+departures = Table(
+    "departures",
+    metadata,
+    Column("space", Text, primary_key=True),
+    Column("time", Double, nullable=False),
 )

@@ -1,11 +1,16 @@
 """`quoth spaces` and `quoth invite`."""
 
 import asyncio
+from typing import TYPE_CHECKING
 
 import click
 
+from bot.cli.opening import Installation, opened
 from engine.dialogue import OPERATOR_SPACE
 from engine.settings import Settings
+
+if TYPE_CHECKING:
+    from bot.chat.access import Access
 
 
 @click.command()
@@ -38,39 +43,43 @@ def describe_code(code: str | None) -> str:
     return f"To admit a server or a chat, send this there: /admit {code}"
 
 
-async def _invite(settings: Settings, *, revoke: bool) -> str | None:
-    from bot.chat.access import open_access
+async def _access(installation: Installation) -> "Access":
+    from bot.chat.access import Access
+    from bot.chat.cipher import unlock
 
-    async with open_access(settings) as (access, _):
+    settings, database = installation.settings, installation.database
+    return Access(database, await unlock(settings, database), settings)
+
+
+async def _invite(settings: Settings, *, revoke: bool) -> str | None:
+    async with opened(settings) as installation:
+        access = await _access(installation)
         if revoke:
             await access.revoke()
         return await access.invitation()
 
 
 async def _expel(settings: Settings, space: str) -> None:
-    from bot.chat.access import open_access
-
-    async with open_access(settings) as (access, _):
+    async with opened(settings) as installation:
+        access = await _access(installation)
         await access.expel(space)
     click.echo(f"Expelled {space}; its documents stay. The code has changed: `quoth invite` shows the new one.")
 
 
 async def _erase_history(settings: Settings) -> None:
     from bot.chat.cipher import erase_sealed
-    from engine.database import open_database
 
-    async with open_database(settings) as database:
-        await erase_sealed(database)
+    async with opened(settings) as installation:
+        await erase_sealed(installation.database)
     click.echo("Erased every stored conversation.")
 
 
 async def _list(settings: Settings) -> None:
-    from bot.chat.access import open_access
     from bot.cli.screen import printable
-    from engine.local import open_engine
 
-    async with open_access(settings) as (access, database), open_engine(settings, database) as engine:
-        known, documents = await access.spaces(), await engine.library.counts()
+    async with opened(settings) as installation:
+        access = await _access(installation)
+        known, documents = await access.spaces(), await installation.engine.library.counts()
     standings = dict.fromkeys(documents, ("not admitted", "")) | {OPERATOR_SPACE: ("operator", "Read by every space")}
     for space in known:
         standing = "admitted" if space.admitted else "member" if space.sponsor else "not admitted"

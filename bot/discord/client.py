@@ -5,6 +5,7 @@ import logging
 import sys
 from collections.abc import Coroutine, Iterable
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import discord
@@ -12,16 +13,24 @@ import yarl
 
 from bot.chat.chat import Chat
 from bot.chat.events import Press
+from bot.chat.reporting import reporting
+from bot.chat.sharing import with_paste
 from bot.discord import commands
 from bot.discord.outlets import FAULTS, ChannelOutlet, InteractionOutlet, is_passing
-from bot.discord.reading import read_message, read_person, read_place
+from bot.discord.reading import is_spoken, read_message, read_person, read_place
+from bot.discord.threads import open_thread
 from engine.errors import QuothError
 from engine.settings import Settings
 
 log = logging.getLogger(__name__)
 
 _PERMISSIONS = discord.Permissions(
-    view_channel=True, send_messages=True, send_messages_in_threads=True, read_message_history=True, attach_files=True
+    view_channel=True,
+    send_messages=True,
+    send_messages_in_threads=True,
+    read_message_history=True,
+    attach_files=True,
+    create_public_threads=True,
 )
 _AUTHENTICATION_FAILED = 4004
 
@@ -87,12 +96,22 @@ class _Client(discord.Client):
             raise QuothError(_NO_GATEWAY) from None
         super().dispatch(event, *args, **kwargs)
 
+    async def on_ready(self) -> None:
+        await self._run(self._chat.note_memberships("discord", {f"discord:{guild.id}" for guild in self.guilds}))
+
+    async def on_guild_join(self, guild: discord.Guild) -> None:
+        await self._run(self._chat.note_membership(f"discord:{guild.id}", member=True))
+
+    async def on_guild_remove(self, guild: discord.Guild) -> None:
+        await self._run(self._chat.note_membership(f"discord:{guild.id}", member=False))
+
     async def on_message(self, message: discord.Message) -> None:
-        if _is_spoken(message):
+        if is_spoken(message):
             await self._run(self._hear(message))
 
     async def on_raw_message_edit(self, event: discord.RawMessageUpdateEvent) -> None:
-        if _is_spoken(event.message):
+        # An update also fires for a link's preview and for a pin.
+        if is_spoken(event.message) and event.message.edited_at:
             await self._run(self._amend(event))
 
     async def on_raw_message_delete(self, event: discord.RawMessageDeleteEvent) -> None:
@@ -138,15 +157,19 @@ class _Client(discord.Client):
         # Until Discord has described a server, its messages have no `guild`, but they are not direct.
         guild_id = message.guild.id if message.guild else getattr(channel, "guild_id", None)
         heard = read_message(self, message, read_place(self, guild_id, channel.id, message.author))
-        if await self._is_own_thread(channel.id) and heard.text:
+        if await self._is_own_thread(channel.id) and (heard.words or heard.paste):
             heard = replace(heard, addressed=True)
         target = message.to_reference(fail_if_not_exists=False) if guild_id else None
-        await self._chat.hear(heard, ChannelOutlet(self.get_partial_messageable(channel.id), message.id, target))
+        outlet = ChannelOutlet(self.get_partial_messageable(channel.id), message.id, target)
+        threading = partial(open_thread, self, message, heard) if isinstance(channel, discord.TextChannel) else None
+        await self._chat.hear(heard, outlet, threading)
 
     async def _amend(self, event: discord.RawMessageUpdateEvent) -> None:
         place = read_place(self, event.guild_id, event.channel_id, event.message.author)
         await self._is_own_thread(event.channel_id)
-        await self._chat.amend(place, str(event.message_id), read_message(self, event.message, place).text)
+        async with reporting():
+            edited = await with_paste(read_message(self, event.message, place))
+            await self._chat.amend(place, edited.id, edited.words)
 
     async def _erase(self, guild_id: int | None, channel_id: int, message_ids: Iterable[int]) -> None:
         await self._is_own_thread(channel_id)
@@ -187,7 +210,3 @@ class _Client(discord.Client):
                 del self._own_threads[thread.id]
             return False
         return opening.author == self.user
-
-
-def _is_spoken(message: discord.Message) -> bool:
-    return not message.author.bot and message.type in (discord.MessageType.default, discord.MessageType.reply)

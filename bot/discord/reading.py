@@ -5,9 +5,11 @@ from collections.abc import Mapping
 
 import discord
 
-from bot.chat.events import Message, Person, Place
+from bot.chat.events import Attachment, Message, Person, Place, Subject
 from bot.discord.outlets import FAULTS
+from engine.errors import QuothError
 
+_PASTE = "message.txt"
 _TAG = re.compile(r"<(?P<kind>@[!&]?|#)(?P<id>[0-9]{1,20})>|<a?(?P<emoji>:\w+:)[0-9]+>")
 
 
@@ -26,6 +28,7 @@ def read_place(client: discord.Client, guild_id: int | None, channel_id: int, us
         title=guild.name if guild and guild.name else str(guild_id),
         parent=f"discord:{channel.parent_id}" if isinstance(channel, discord.Thread) else None,
         restricted=_is_restricted(channel),
+        private_thread=isinstance(channel, discord.Thread) and channel.is_private(),
     )
 
 
@@ -47,14 +50,42 @@ def read_person(client: discord.Client, user: discord.User | discord.Member, pla
                 return True
         return False
 
-    return Person(id=f"discord:{user.id}", name=user.display_name, is_moderator=is_moderator, belongs_to=belongs_to)
+    roles = frozenset(f"discord:role:{role.id}" for role in getattr(user, "roles", ()) if role)
+    return Person(
+        id=f"discord:{user.id}",
+        name=user.display_name,
+        is_moderator=is_moderator,
+        belongs_to=belongs_to,
+        roles=roles,
+        is_bot=user.bot,
+    )
+
+
+def read_attachment(client: discord.Client, name: str, size: int | None, url: str) -> Attachment:
+    async def read() -> bytes:
+        try:
+            return await client.http.get_from_cdn(url)
+        except FAULTS:
+            raise QuothError("I couldn't download that file from Discord, so please attach it again.") from None
+
+    return Attachment(name=name, size=size, read=read)
+
+
+def is_spoken(message: discord.Message) -> bool:
+    return not message.author.bot and message.type in (discord.MessageType.default, discord.MessageType.reply)
 
 
 def read_message(client: discord.Client, message: discord.Message, place: Place) -> Message:
     reference = message.reference if message.type is discord.MessageType.reply else None
     answered = (reference.resolved or reference.cached_message) if reference else None
     answers_bot = isinstance(answered, discord.Message) and answered.author == client.user
-    content = "\n".join([message.content, *(forwarded.content for forwarded in message.message_snapshots)])
+    channel = message.channel
+    # A forum post's first message has the post's id, and the question is often in the title alone.
+    in_forum = isinstance(channel, discord.Thread) and isinstance(channel.parent, discord.ForumChannel)
+    title = getattr(channel, "name", "") if in_forum and message.id == channel.id else ""
+    files = [read_attachment(client, file.filename, file.size, file.url) for file in message.attachments]
+    paste = next((file for file in files if file.name == _PASTE), None)
+    content = "\n".join([title, message.content, *(forwarded.content for forwarded in message.message_snapshots)])
     names = {user.id: user.display_name for user in message.mentions}
     return Message(
         id=str(message.id),
@@ -64,24 +95,41 @@ def read_message(client: discord.Client, message: discord.Message, place: Place)
         time=message.created_at.timestamp(),
         reply_to=str(reference.message_id) if reference else None,
         addressed=place.direct or answers_bot or _mentions_bot(client, message),
+        attachments=tuple(file for file in files if file is not paste),
+        paste=paste,
+        opens_post=bool(title),
+        link=message.jump_url,
     )
+
+
+def read_subjects(content: str, guild: discord.Guild | None, names: Mapping[int, str]) -> tuple[Subject, ...]:
+    subjects = []
+    for tag in _TAG.finditer(content):
+        name = _plain(tag, guild, names)
+        if tag["kind"] == "#":
+            subjects.append(Subject("channel", f"discord:{tag['id']}", name))
+        elif tag["kind"] == "@&":
+            subjects.append(Subject("role", f"discord:role:{tag['id']}", name))
+        elif tag["kind"]:
+            subjects.append(Subject("user", f"discord:{tag['id']}", name))
+    return tuple(subjects)
 
 
 def read_text(client: discord.Client, content: str, guild: discord.Guild | None, names: Mapping[int, str]) -> str:
     """Tags become plain names, and the bot's own go. `names` are those of the people mentioned."""
-
-    def plain(tag: re.Match[str]) -> str:
-        if tag["emoji"]:
-            return tag["emoji"]
-        key = int(tag["id"])
-        if tag["kind"] == "#":
-            channel = guild.get_channel_or_thread(key) if guild else None
-            return f"#{channel.name if channel else 'channel'}"
-        role = guild.get_role(key) if guild else None
-        return role.name if role else names.get(key, "someone")
-
     own = "|".join(str(key) for key in _own_ids(client, guild))
-    return _TAG.sub(plain, re.sub(f"<@[!&]?(?:{own})>[,:]? ?", "", content)).strip()
+    return _TAG.sub(lambda tag: _plain(tag, guild, names), re.sub(f"<@[!&]?(?:{own})>[,:]? ?", "", content)).strip()
+
+
+def _plain(tag: re.Match[str], guild: discord.Guild | None, names: Mapping[int, str]) -> str:
+    if tag["emoji"]:
+        return tag["emoji"]
+    key = int(tag["id"])
+    if tag["kind"] == "#":
+        channel = guild.get_channel_or_thread(key) if guild else None
+        return f"#{channel.name if channel else 'channel'}"
+    role = guild.get_role(key) if guild else None
+    return role.name if role else names.get(key, "someone")
 
 
 def _own_ids(client: discord.Client, guild: discord.Guild | None) -> set[int]:

@@ -52,12 +52,20 @@ class Dispatcher:
             await self._message(update.message)
         elif edited := update.edited_message:
             command, message = command_in(edited), message_of(self._api, edited)
-            await self._chat.amend(message.place, message.id, command.argument if command else message.text)
+            await self._chat.amend(message.place, message.id, command.argument if command else message.words)
         elif update.callback_query:
             await self._press(update.callback_query)
         elif update.inline_query:
             await self._inline(update.inline_query)
-        elif (change := update.my_chat_member) and change.new_chat_member.status == ChatMemberStatus.MEMBER:
+        elif update.my_chat_member:
+            await self._membership(update.my_chat_member)
+
+    async def _membership(self, change: telegram.ChatMemberUpdated) -> None:
+        """Blocking the bot in a private chat counts as removing it."""
+        now = change.new_chat_member
+        member = now.status not in (ChatMemberStatus.LEFT, ChatMemberStatus.BANNED) and getattr(now, "is_member", True)
+        await self._chat.note_membership(place_of(change.chat).space, member=member)
+        if now.status == ChatMemberStatus.MEMBER:
             await self._privacy.check(change.chat)
 
     async def _message(self, message: telegram.Message) -> None:

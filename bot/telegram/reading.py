@@ -8,7 +8,7 @@ import telegram
 from telegram.constants import ChatType
 from telegram.error import TelegramError
 
-from bot.chat.events import Attachment, Invocation, Message, Person, Place
+from bot.chat.events import Attachment, Invocation, Message, Person, Place, Subject
 from bot.telegram import notices
 from bot.telegram.api import Api
 from engine.errors import QuothError
@@ -68,7 +68,10 @@ def person_of(api: Api, chat: telegram.Chat, sender: telegram.User | telegram.Ch
         return group is not None and (await api.standing(int(group[1]), sender.id)).member
 
     name = sender.full_name or getattr(sender, "title", None) or "Someone"
-    return Person(id=f"telegram:{sender.id}", name=name, is_moderator=is_moderator, belongs_to=belongs_to)
+    is_bot = isinstance(sender, telegram.User) and sender.is_bot
+    return Person(
+        id=f"telegram:{sender.id}", name=name, is_moderator=is_moderator, belongs_to=belongs_to, is_bot=is_bot
+    )
 
 
 def message_of(api: Api, message: telegram.Message) -> Message:
@@ -83,12 +86,13 @@ def message_of(api: Api, message: telegram.Message) -> Message:
         time=message.date.timestamp(),
         reply_to=str(parent.message_id) if parent else None,
         addressed=place.direct or answers_us or bool(_mention(api).search(_raw_text(message))),
+        attachments=(_attachment(api, message.document),) if message.document else (),
+        link=message.link,
     )
 
 
 def invocation_of(api: Api, message: telegram.Message, command: CommandLine) -> Invocation:
     parent = _replied_to(message)
-    document = message.document or (parent.document if parent else None)
     return Invocation(
         id=str(message.message_id),
         place=place_of(message.chat, topic_of(message)),
@@ -96,8 +100,9 @@ def invocation_of(api: Api, message: telegram.Message, command: CommandLine) -> 
         command=command.name,
         time=message.date.timestamp(),
         argument=command.argument,
-        attachment=_attachment(api, document) if document else None,
-        target=message_of(api, parent) if parent and _raw_text(parent) else None,
+        attachment=_attachment(api, message.document) if message.document else None,
+        target=message_of(api, parent) if parent and (_raw_text(parent) or parent.document) else None,
+        subjects=tuple(Subject("user", f"telegram:{e.user.id}", e.user.full_name) for e in message.entities if e.user),
     )
 
 

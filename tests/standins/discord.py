@@ -55,8 +55,7 @@ class Discord:
     async def add_server(self, name):
         """Returns its first channel."""
         guild = Guild(name)
-        self.guilds[guild.id] = guild
-        await self.gateway.dispatch("GUILD_CREATE", guild.payload([]))
+        await self.add_bot(guild)
         return await self.add_channel("general", guild=guild)
 
     async def add_channel(self, name, *, guild=None, **fields):
@@ -70,15 +69,30 @@ class Discord:
         parent = parent or self.general
         return await self.add_channel("thread", id=on.id if on else snowflake(), type=kind, parent=parent, owner=owner)
 
+    async def post(self, forum, title, content):
+        """Open a forum post. Returns its first message, which has the post's id."""
+        thread = await self.add_channel(title, type=world.PUBLIC_THREAD, parent=forum)
+        return await self.say(content, channel=thread, id=thread.id)
+
+    async def remove_bot(self, guild):
+        del self.guilds[guild.id]
+        await self.gateway.dispatch("GUILD_DELETE", {"id": guild.id})
+
+    async def add_bot(self, guild):
+        self.guilds[guild.id] = guild
+        await self.gateway.dispatch("GUILD_CREATE", guild.payload(self.channels.values()))
+
     def open_direct(self):
         channel = Channel("direct", None, type=world.DIRECT)
         self.channels[channel.id] = channel
         return channel
 
-    async def say(self, content, *, channel=None, author=MEMBER, mentions=(), reply_to=None, **fields):
+    async def say(self, content, *, channel=None, author=MEMBER, mentions=(), reply_to=None, file=None, **fields):
         """`fields` are laid over the event's payload."""
         mentions = (*mentions, BOT) if BOT.mention in content else mentions
         message = Message(channel or self.general, author, content, mentions=mentions, reply_to=reply_to)
+        message.attachments = [self._upload(*file)] if file else []
+        message.id = fields.get("id", message.id)
         self.rest.messages[message.id] = message
         await self.gateway.announce("MESSAGE_CREATE", message, **fields)
         return message
@@ -107,9 +121,8 @@ class Discord:
         if argument is not None:
             data["options"].append({"type": _STRING, "name": names[_STRING], "value": argument})
         if file:
-            key = snowflake()
-            self.uploads[key], url = file[1], f"http://{self._address}/files/{key}"
-            attachment = {"id": key, "filename": file[0], "size": len(file[1]), "url": url, "proxy_url": url}
+            attachment = self._upload(*file)
+            key = attachment["id"]
             data["options"].append({"type": _ATTACHMENT, "name": names[_ATTACHMENT], "value": key})
             data["resolved"] = {"attachments": {key: attachment}}
         interaction = Interaction(channel or self.general)
@@ -172,6 +185,11 @@ class Discord:
         }
         await self.gateway.dispatch("INTERACTION_CREATE", payload | fields)
         return interaction
+
+    def _upload(self, name, content):
+        key = snowflake()
+        self.uploads[key], url = content, f"http://{self._address}/files/{key}"
+        return {"id": key, "filename": name, "size": len(content), "url": url, "proxy_url": url}
 
     async def _download(self, request):
         content = self.uploads.get(request.match_info["id"])

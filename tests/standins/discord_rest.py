@@ -59,6 +59,9 @@ class Rest:
             ("GET", "/guilds/{guild}/members/{user}", self._member),
             ("POST", "/channels/{channel}/typing", self._typing),
             ("POST", "/channels/{channel}/messages", self._send),
+            ("GET", "/channels/{channel}/messages", self._history),
+            ("GET", "/channels/{channel}/messages/pins", self._pins),
+            ("POST", "/channels/{channel}" + message + "/threads", self._open_thread),
             ("GET", "/channels/{channel}" + message, self._fetch),
             ("PATCH", "/channels/{channel}" + message, self._edit),
             ("POST", "/interactions/{id}/{token}/callback", self._acknowledge),
@@ -150,6 +153,34 @@ class Rest:
 
     async def _fetch(self, request, body):
         return self._channel_message(request, needs=world.READ_HISTORY).payload()
+
+    async def _history(self, request, body):
+        before = int(request.query.get("before", 2**64))
+        older = [each.payload() for each in self._newest_first(request) if int(each.id) < before]
+        return older[: int(request.query["limit"])]
+
+    async def _pins(self, request, body):
+        pinned = [each.payload() for each in self._newest_first(request) if each.pinned]
+        return {
+            "items": [{"pinned_at": "2026-01-01T00:00:00+00:00", "message": each} for each in pinned],
+            "has_more": False,
+        }
+
+    async def _open_thread(self, request, body):
+        message = self._channel_message(request, needs=world.CREATE_THREADS)
+        _require(1 <= len(body["name"]) <= 100 and message.channel.type == world.TEXT)
+        if message.id in self._channels:
+            raise Refusal(400, 160004, "A thread has already been created for this message")
+        parent = message.channel
+        thread = world.Channel(body["name"], parent.guild, world.PUBLIC_THREAD, message.id, parent, BOT)
+        self._channels[thread.id] = thread
+        await self._gateway.dispatch("THREAD_CREATE", thread.payload())
+        return thread.payload()
+
+    def _newest_first(self, request):
+        channel = self._channel(request, needs=world.READ_HISTORY)
+        here = [each for each in self.messages.values() if each.channel is channel]
+        return [each for each in reversed(here) if not (each.deleted or each.ephemeral)]
 
     async def _edit(self, request, body):
         message = self._channel_message(request, needs=0)

@@ -8,10 +8,10 @@ from tests.standins.discord_markdown import displayed
 
 TOKEN = "stand-in.discord-token.0123456789"
 VIEW_CHANNEL, MANAGE_GUILD, SEND_MESSAGES = 1 << 10, 1 << 5, 1 << 11
-ATTACH_FILES, READ_HISTORY = 1 << 15, 1 << 16
+ATTACH_FILES, READ_HISTORY, CREATE_THREADS = 1 << 15, 1 << 16, 1 << 35
 EVERYDAY = VIEW_CHANNEL | SEND_MESSAGES | ATTACH_FILES | READ_HISTORY
 SUPPRESS_EMBEDS, EPHEMERAL = 1 << 2, 1 << 6
-TEXT, DIRECT, PUBLIC_THREAD, PRIVATE_THREAD = 0, 1, 11, 12
+TEXT, DIRECT, PUBLIC_THREAD, PRIVATE_THREAD, FORUM = 0, 1, 11, 12, 15
 
 _EPOCH_MS = 1_420_070_400_000
 _increments = itertools.count()
@@ -118,6 +118,8 @@ class Message:
     files: dict = field(default_factory=dict)
     versions: list = field(default_factory=list)
     """Each content that the bot gave it, in order."""
+    attachments: list = field(default_factory=list)
+    pinned: bool = False
     deleted: bool = False
     loading: bool = False
     """The placeholder of a deferred command."""
@@ -142,12 +144,12 @@ class Message:
             "type": 19 if self.reply_to else 0,
             "content": self.content,
             "author": self.author.payload(),
-            "attachments": [],
+            "attachments": self.attachments,
             "embeds": [],
             "mentions": [user.payload() for user in self.mentions],
             "mention_roles": [],
             "mention_everyone": "@everyone" in self.content and not self.author.bot,
-            "pinned": False,
+            "pinned": self.pinned,
             "tts": False,
             "edited_timestamp": None,
         }

@@ -99,6 +99,11 @@ class Room:
         self.server.push("my_chat_member", {"chat": self.chat, "from": ALICE, "date": int(time.time()), **change})
         self.say(new_chat_members=[bot])
 
+    def remove_bot(self):
+        bot = self.server.bot
+        change = {"old_chat_member": self.members[bot["id"]], "new_chat_member": {"status": "left", "user": bot}}
+        self.server.push("my_chat_member", {"chat": self.chat, "from": ALICE, "date": int(time.time()), **change})
+
     def open_topic(self, name, *, by=None):
         topic = self.new_message(by or self._speaker, forum_topic_created={"name": name, "icon_color": 7322096})
         self.topics.add(topic["message_id"])

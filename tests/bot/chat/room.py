@@ -5,7 +5,7 @@ import itertools
 import time
 from contextlib import asynccontextmanager
 
-from bot.chat.events import Invocation, Message, Person, Place, Press
+from bot.chat.events import Attachment, Invocation, Message, Person, Place, Press
 from bot.chat.splitting import text_of
 
 _ids = itertools.count(1)
@@ -27,6 +27,7 @@ def place(space="1", conversation="10", *, platform="discord", title="Chess club
 
 
 ADA, BOB = person(), person("Bob")
+MODERATOR = person("Mo", moderator=True)
 HALL = place()
 
 
@@ -34,9 +35,24 @@ def message(text, *, at=HALL, author=ADA, **more):
     return Message(**{"id": str(next(_ids)), "time": time.time(), **more}, place=at, author=author, text=text)
 
 
+def attachment(content=b"The hall opens at nine.", *, name="hours.txt", size=None):
+    async def read():
+        if isinstance(content, Exception):
+            raise content
+        return content
+
+    return Attachment(name=name, size=size, read=read)
+
+
 async def rows(database, table):
     async with database.read() as connection:
         return (await connection.execute(table.select())).all()
+
+
+async def until_rows(database, table, count):
+    async with asyncio.timeout(10):
+        while len(await rows(database, table)) != count:
+            await asyncio.sleep(0.01)
 
 
 async def until(condition):
@@ -104,6 +120,9 @@ class Room:
         invocation = Invocation(place=self.place, author=author, command=name, argument=argument, **fields)
         await self.chat.invoke(invocation, self)
         return self.texts[-1]
+
+    async def moderate(self, name, argument="", **more):
+        return await self.command(name, argument, author=MODERATOR, **more)
 
     async def press(self, message_id, data, *, author=ADA):
         await self.chat.press(Press(place=self.place, author=author, data=data, message_id=message_id), self)

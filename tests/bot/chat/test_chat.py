@@ -39,7 +39,7 @@ async def test_conversations_do_not_mix_and_a_thread_reads_its_channel(chat, roo
     await room.say("the code is 7391")
     await Room(chat, place("2", "21", parent="discord:20")).ask("What is the code?")
     assert said(engine) == ["What is the code?"]
-    assert engine.asked[0].scope == Scope("discord:2", frozenset({"discord:21", "discord:20"}))
+    assert engine.asked[0].scope == Scope("discord:2", frozenset({"discord:21", "discord:20", "shared:discord:21"}))
 
 
 @pytest.mark.parametrize("text", ["Hello?", ""])

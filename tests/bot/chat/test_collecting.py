@@ -109,5 +109,5 @@ async def test_an_export_that_cannot_be_sent_is_explained(chat, monkeypatch):
 
     await (room := NoFiles(chat)).command("addquote", "Less is more.")
     assert "not allowed to send files" in await room.command("exportquotes")
-    monkeypatch.setattr("bot.chat.collecting.MAX_UPLOAD_BYTES", 10)
+    monkeypatch.setattr("bot.chat.call.MAX_UPLOAD_BYTES", 10)
     assert "too many" in await room.command("exportquotes")

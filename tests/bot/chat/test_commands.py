@@ -4,30 +4,18 @@ import pytest
 
 from bot.chat import phrases
 from bot.chat.commands import COMMANDS
-from bot.chat.events import Attachment
 from bot.chat.outlet import Span
 from engine.dialogue import Citation, Reply
 from engine.errors import QuothError
 from engine.knowledge.documents import Shelf
 from engine.knowledge.limits import MAX_FILE_BYTES
-from tests.bot.chat.room import Room, message, person, place
-
-MODERATOR = person("Mo", moderator=True)
-
-
-def attachment(content=b"The hall opens at nine.", *, name="hours.txt", size=None):
-    async def read():
-        if isinstance(content, Exception):
-            raise content
-        return content
-
-    return Attachment(name=name, size=size, read=read)
+from tests.bot.chat.room import MODERATOR, Room, attachment, message, person, place
 
 
 async def test_help_lists_commands_that_both_platforms_accept(room):
     text = await room.command("help")
     for command in COMMANDS:
-        assert f"/{command.name} " in text
+        assert f"/{command.name}" in text.split()
         for named in filter(None, [command, command.argument]):
             assert re.fullmatch("[a-z]{1,32}", named.name) and 0 < len(named.description) <= 100
     assert await room.command("dance") == phrases.UNKNOWN_COMMAND
@@ -67,7 +55,7 @@ async def test_learn_shelves_by_who_can_read_the_channel(chat, engine, restricte
     ("author", "file", "notice"),
     [
         (person(), attachment(), phrases.MODERATORS_ONLY),
-        (MODERATOR, None, phrases.NO_ATTACHMENT),
+        (MODERATOR, None, "Attach a file"),
         (MODERATOR, attachment(size=MAX_FILE_BYTES + 1), phrases.FILE_TOO_LARGE),
         (MODERATOR, attachment(QuothError("The limit is 20 MB.")), "The limit is 20 MB."),
         (MODERATOR, attachment(b"\0\1", name="game.exe"), "I couldn't learn game.exe: "),

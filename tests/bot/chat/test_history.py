@@ -136,7 +136,19 @@ async def test_tables_match_the_migration(database):
     from alembic.autogenerate import compare_metadata
     from alembic.migration import MigrationContext
 
-    ours = {"secrets", "spaces", "turns", "receipts", "offers"}
+    ours = {
+        "secrets",
+        "spaces",
+        "turns",
+        "receipts",
+        "offers",
+        "rules",
+        "shares",
+        "answers",
+        "votes",
+        "opt_outs",
+        "departures",
+    }
     options = {"include_object": lambda item, *_: getattr(item, "table", item).name in ours}
     async with database.read() as connection:
         differences = await connection.run_sync(

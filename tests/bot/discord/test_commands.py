@@ -14,7 +14,9 @@ SIXTEEN_MINUTES = 16 * 60
 
 async def test_every_command_is_registered(discord):
     registered = discord.rest.commands
-    assert list(registered) == [*(command.name for command in COMMANDS), "Find a quote", "Save as quote"]
+    menus = ["Find a quote", "Save as quote", "Learn this message"]
+    assert list(registered) == [*(command.name for command in COMMANDS), *menus]
+    assert [registered[menu]["default_member_permissions"] for menu in menus] == [None, None, str(MANAGE_GUILD)]
     for command in COMMANDS:
         definition = registered[command.name]
         assert definition["default_member_permissions"] == (str(MANAGE_GUILD) if command.moderators else None)

@@ -74,7 +74,11 @@ async def test_everything_in_its_own_threads_is_answered(discord, engine):
     answer = await discord.wait_for_reply(await discord.ask("When?"))
     for thread in (await discord.add_thread(on=answer), await discord.add_thread(owner=BOT)):
         await discord.wait_for_reply(await discord.say("And then?", channel=thread))
-        assert engine.asked[-1].scope.audiences == {f"discord:{thread.id}", f"discord:{discord.general.id}"}
+        assert engine.asked[-1].scope.audiences == {
+            f"discord:{thread.id}",
+            f"discord:{discord.general.id}",
+            f"shared:discord:{thread.id}",
+        }
 
 
 async def test_other_threads_are_only_followed_and_in_order(discord, engine, prompt):

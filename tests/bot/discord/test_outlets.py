@@ -121,10 +121,13 @@ class Parrot:
     async def invitation(self):
         return None
 
-    async def hear(self, event, outlet):
+    async def hear(self, event, outlet, open_thread=None):
         await outlet.send(self.post)
 
     invoke = hear
+
+    async def note_memberships(self, platform, spaces):
+        pass
 
 
 async def test_a_private_answer_to_a_public_command_stays_private(offline, settings):

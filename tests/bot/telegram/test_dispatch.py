@@ -72,7 +72,7 @@ async def test_only_our_commands_are_obeyed(bot, telegram, engine):
 
 
 @pytest.mark.parametrize(
-    ("text", "answer"), [("/start", "/ask"), ("/weather", "know that command"), (None, "didn't see any text")]
+    ("text", "answer"), [("/start", "/ask"), ("/weather", "know that command"), (None, "I've read")]
 )
 async def test_a_direct_message_is_never_met_with_silence(bot, telegram, text, answer):
     room = telegram.direct()

@@ -1,0 +1,60 @@
+"""Who has opted out, and all that is stored about one person."""
+
+import json
+from datetime import UTC, datetime
+
+from sqlalchemy import delete, select
+from sqlalchemy.dialects.sqlite import insert
+
+from bot.chat.cipher import Cipher
+from bot.chat.tables import offers, opt_outs, shares, turns, votes
+from engine.database import Database
+from engine.knowledge.tables import sources
+from engine.quotes.store import QuoteStore
+from engine.quotes.tables import quotes
+
+
+class Privacy:
+    def __init__(self, database: Database, cipher: Cipher, quote_store: QuoteStore) -> None:
+        self._database = database
+        self._cipher = cipher
+        self._quote_store = quote_store
+
+    async def has_opted_out(self, person: str) -> bool:
+        async with self._database.read() as connection:
+            return await connection.scalar(opt_outs.select().filter_by(person=person)) is not None
+
+    async def opt_out(self, person: str) -> None:
+        async with self._database.write() as connection:
+            await connection.execute(insert(opt_outs).values(person=person).on_conflict_do_nothing())
+
+    async def opt_in(self, person: str) -> None:
+        async with self._database.write() as connection:
+            await connection.execute(delete(opt_outs).filter_by(person=person))
+
+    async def export(self, person: str) -> bytes:
+        """As JSON. The bot's replies are left out: they quote documents that must stay in their own spaces."""
+        unseal, theirs = self._cipher.unseal, turns.c.person == person
+        sharing = select(sources.c.location).select_from(shares.join(sources).join(turns)).where(theirs)
+        quoted = select(quotes.c.id, quotes.c.space).where((quotes.c.said_by == person) | (quotes.c.added_by == person))
+        async with self._database.read() as connection:
+            said = await connection.execute(turns.select().where(theirs, turns.c.speaker == "user").order_by("id"))
+            shared = await connection.scalars(sharing)
+            topics = await connection.scalars(select(offers.c.topic).filter_by(person=person, target=None))
+            voted = await connection.scalars(select(votes.c.helpful).filter_by(person=person))
+            saved = (await connection.execute(quoted)).all()
+        found = await self._quote_store.get([f"q{row.id}" for row in saved], {row.space for row in saved})
+        record = {
+            "person": person,
+            "opted_out": await self.has_opted_out(person),
+            "messages": [
+                {"conversation": row.conversation, "time": datetime.fromtimestamp(row.time, UTC).isoformat()}
+                | unseal(row.body)
+                for row in said
+            ],
+            "shared_documents": list(shared),
+            "quote_topics": [topic for topic in map(unseal, topics) if topic],
+            "quotes": [quote.text for quote in found],
+            "votes": ["up" if helpful else "down" for helpful in voted],
+        }
+        return json.dumps(record, ensure_ascii=False, indent=1).encode(errors="backslashreplace")

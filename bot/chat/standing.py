@@ -1,0 +1,29 @@
+"""How the bot treats one person in one place."""
+
+from dataclasses import dataclass, replace
+
+from bot.chat import phrases
+from bot.chat.call import Services
+from bot.chat.events import Person, Place
+
+
+@dataclass(frozen=True, kw_only=True)
+class Standing:
+    allowed: bool
+    """Whether the bot serves the space."""
+    mode: str = "off"
+    refusal: str | None
+    """Why it neither listens nor answers."""
+    stored: bool = False
+    """Whether their words may be stored."""
+
+
+async def standing_of(services: Services, place: Place, person: Person) -> Standing:
+    opted_out = await services.privacy.has_opted_out(person.id)
+    # The title of someone's direct messages is their name.
+    if not await services.access.allows(replace(place, title="") if opted_out and place.direct else place, person):
+        return Standing(allowed=False, refusal=phrases.NOT_ADMITTED)
+    policy = await services.rules.of(place.space)
+    mode = policy.mode(place)
+    refusal = phrases.SWITCHED_OFF if mode == "off" else None if await policy.admits(person) else phrases.BLOCKED
+    return Standing(allowed=True, mode=mode, refusal=refusal, stored=not (opted_out or refusal))

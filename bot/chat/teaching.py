@@ -1,0 +1,108 @@
+"""/learn and /documents."""
+
+import json
+from collections.abc import Sequence
+
+import regex
+
+from bot.chat import phrases
+from bot.chat.call import Call, Services, scope_of
+from bot.chat.events import Attachment, Message, Place
+from bot.chat.links import links_in
+from engine.errors import QuothError
+from engine.knowledge.documents import Shelf
+from engine.knowledge.limits import MAX_FILE_BYTES
+from engine.knowledge.sources import Outcome, Source
+
+_TITLE_CHARACTERS = 60
+
+
+async def learn(services: Services, call: Call) -> None:
+    place = call.invocation.place
+    async with call.outlet.typing():
+        outcomes = await _learn(services, call, Shelf(place.space, place.audience))
+    await call.show(phrases.learned(outcomes, restricted=place.restricted))
+
+
+async def manage_documents(services: Services, call: Call) -> None:
+    place = call.invocation.place
+    found = [source for source in await services.engine.library.sources(place.space) if _is_theirs(source, place)]
+    verb, rest = call.verb_and_rest
+    if verb == "remove":
+        chosen = next((source for source in found if str(source.id) == rest), None)
+        if chosen is None:
+            raise QuothError(phrases.NO_SUCH_DOCUMENT)
+        await services.engine.library.remove(chosen)
+        await call.show(phrases.learned([Outcome(chosen.name, "removed")], restricted=False))
+        return
+    words = call.invocation.argument.casefold().split()
+    found = [source for source in found if all(word in source.name.casefold() for word in words)]
+    if not found:
+        raise QuothError(phrases.NO_DOCUMENT_MATCHES if words else phrases.NO_DOCUMENTS)
+    await call.show(phrases.documents(found[::-1]))
+
+
+def _is_theirs(source: Source, place: Place) -> bool:
+    """What the operator added, even to this space, is the operator's."""
+    from_chat = source.origin.kind in ("upload", "link") or place.platform == "terminal"
+    return from_chat and source.origin.shelf.audience in {"", *scope_of(place).audiences}
+
+
+async def _learn(services: Services, call: Call, shelf: Shelf) -> list[Outcome]:
+    invocation, library = call.invocation, services.engine.library
+    target, (verb, _) = invocation.target, call.verb_and_rest
+    if invocation.attachment:
+        return await _learn_file(services, invocation.attachment, shelf)
+    if links := links_in(invocation.argument):
+        if len(links) > 1:
+            raise QuothError(phrases.ONE_LINK)
+        return await library.learn_link(links[0], shelf)
+    if verb in ("pins", "thread"):
+        return await _learn_transcript(services, call, shelf, pins=verb == "pins")
+    if target is None:
+        raise QuothError(phrases.NO_ATTACHMENT)
+    if await services.privacy.has_opted_out(target.author.id):
+        raise QuothError(phrases.AUTHOR_OPTED_OUT)
+    if files := [*target.attachments, *filter(None, [target.paste])]:
+        return [outcome for file in files for outcome in await _learn_file(services, file, shelf)]
+    title = _opening(target)
+    return await _learn_rows(services, f"{title} ({target.id})", [_row(title, [target])], shelf)
+
+
+async def _learn_file(services: Services, attachment: Attachment, shelf: Shelf) -> list[Outcome]:
+    if (attachment.size or 0) > MAX_FILE_BYTES:
+        raise QuothError(phrases.FILE_TOO_LARGE)
+    return await services.engine.library.learn_upload(attachment.name, await attachment.read(), shelf)
+
+
+async def _learn_transcript(services: Services, call: Call, shelf: Shelf, *, pins: bool) -> list[Outcome]:
+    """Each pin is a document, and so is a whole thread. Nobody's name is kept."""
+    invocation = call.invocation
+    read = invocation.read_pins if pins else invocation.read_thread
+    if read is None:
+        raise QuothError(phrases.NO_PINS_HERE if pins else phrases.NO_THREAD_HERE)
+    transcript = await read()
+    said = [
+        each for each in transcript.messages if each.text and not await services.privacy.has_opted_out(each.author.id)
+    ]
+    if not said:
+        raise QuothError(phrases.NO_MESSAGES_TO_LEARN)
+    rows = [_row(_opening(each), [each]) for each in said] if pins else [_row(transcript.title, said)]
+    title = phrases.PINS_TITLE.format(channel=transcript.title) if pins else transcript.title
+    return await _learn_rows(services, f"{title} ({invocation.place.conversation.partition(':')[2]})", rows, shelf)
+
+
+async def _learn_rows(services: Services, name: str, rows: Sequence[str], shelf: Shelf) -> list[Outcome]:
+    name = regex.sub(r"[/\\:]", " ", name)  # It must not read as a path.
+    return await services.engine.library.learn_upload(f"{name}.jsonl", "\n".join(rows).encode(), shelf)
+
+
+def _row(title: str, messages: Sequence[Message]) -> str:
+    first, text = messages[0], "\n\n".join(message.text for message in messages)
+    return json.dumps({"id": f"message-{first.id}", "title": title, "text": text, "link": first.link})
+
+
+def _opening(message: Message) -> str:
+    if not message.text.strip():
+        raise QuothError(phrases.QUOTE_NEEDS_TEXT)
+    return phrases.clip(message.text.strip().splitlines()[0], _TITLE_CHARACTERS)

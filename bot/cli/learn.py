@@ -2,21 +2,19 @@
 
 import asyncio
 from collections import Counter
-from collections.abc import AsyncIterator, Sequence
-from contextlib import asynccontextmanager
+from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 import click
 
+from bot.cli.opening import opened
 from engine.dialogue import OPERATOR_SPACE
 from engine.errors import QuothError
 from engine.knowledge.documents import Shelf
-from engine.settings import Settings
 
 if TYPE_CHECKING:
     from engine.database import Database
-    from engine.knowledge.library import Library
 
 
 @click.command()
@@ -51,22 +49,12 @@ def remove(names: tuple[str, ...], space: str | None) -> None:
     asyncio.run(_remove(names, space))
 
 
-@asynccontextmanager
-async def _open() -> AsyncIterator[tuple["Database", "Library"]]:
-    from engine.database import open_database
-    from engine.local import open_engine
-
-    settings = Settings.load()
-    async with open_database(settings) as database, open_engine(settings, database) as engine:
-        yield database, engine.library
-
-
 async def _learn(locations: Sequence[str], space: str) -> Counter[str]:
     from tqdm import tqdm
 
     tally: Counter[str] = Counter()
-    async with _open() as (database, library):
-        if not await _is_known(database, space):
+    async with opened() as installation:
+        if not await _is_known(installation.database, space):
             click.echo(
                 f"No server or chat has the space {space!r}, so nobody can ask about these documents yet. "
                 "Check the name with `quoth spaces`, and undo this with `quoth sources remove`.",
@@ -79,7 +67,7 @@ async def _learn(locations: Sequence[str], space: str) -> Counter[str]:
                     bar.total = found
                     bar.update(done - bar.n)
 
-                async for outcome in library.learn(location, Shelf(space), progress=show):
+                async for outcome in installation.engine.library.learn(location, Shelf(space), progress=show):
                     tally[outcome.state] += 1
                     with tqdm.external_write_mode():
                         click.echo(f"{outcome.state:<9}  {outcome.name}{outcome.detail and ': '}{outcome.detail}")
@@ -96,8 +84,8 @@ async def _is_known(database: "Database", space: str) -> bool:
 
 
 async def _list(space: str | None) -> None:
-    async with _open() as (_, library):
-        found = await library.sources(space)
+    async with opened() as installation:
+        found = await installation.engine.library.sources(space)
     if not found:
         click.echo("No sources yet. Add some with `quoth learn PATH_OR_URL`.")
         return
@@ -109,7 +97,8 @@ async def _list(space: str | None) -> None:
 
 
 async def _remove(names: Sequence[str], space: str | None) -> None:
-    async with _open() as (_, library):
+    async with opened() as installation:
+        library = installation.engine.library
         known = await library.sources(space)
         chosen = []
         for name in names:

@@ -8,11 +8,11 @@ from typing import TYPE_CHECKING
 
 import click
 
+from bot.cli.opening import opened
 from engine.dialogue import OPERATOR_SPACE
 from engine.errors import QuothError
 from engine.quotes.export import WRITERS
 from engine.quotes.quote import Quote
-from engine.settings import Settings
 
 if TYPE_CHECKING:
     from engine.quotes.store import Added, QuoteStore
@@ -102,11 +102,9 @@ def export(file: Path | None, kind: str | None, space: str) -> None:
 async def _open(*, adding_to: str | None = None) -> AsyncIterator["QuoteStore"]:
     from bot.chat.access import Access
     from bot.chat.cipher import unlock
-    from engine.database import open_database
-    from engine.local import open_engine
 
-    settings = Settings.load()
-    async with open_database(settings) as database, open_engine(settings, database) as engine:
+    async with opened() as installation:
+        settings, database, engine = installation.settings, installation.database, installation.engine
         cipher = await unlock(settings, database)
         engine.quote_store.unlock(cipher)
         if adding_to not in (None, OPERATOR_SPACE) and not await Access(database, cipher, settings).spaces(adding_to):

@@ -5,11 +5,11 @@ import logging
 import sys
 from collections.abc import Awaitable, Callable, Mapping
 
-from bot.chat.chat import Chat, open_chat
+from bot.chat.chat import Chat
 from bot.cli.process import log_to_stderr, until_signalled
+from bot.cli.serving import in_service
 from bot.cli.spaces import describe_code
 from bot.cli.terminal import converse
-from engine.database import open_database
 from engine.errors import QuothError
 from engine.settings import Settings
 
@@ -22,27 +22,21 @@ _LOGIN_SECONDS = 2.0
 
 
 async def run(settings: Settings) -> None:
-    from engine.local import open_engine
-
     if not (settings.discord_token or settings.telegram_token):
         await converse(settings)
         return
     log_to_stderr(settings, level=logging.INFO)
     with until_signalled():
-        async with (
-            open_database(settings) as database,
-            open_engine(settings, database) as engine,
-            open_chat(settings, database, engine) as chat,
-        ):
+        async with in_service(settings) as service:
 
             async def warm_up() -> None:
                 await asyncio.sleep(_LOGIN_SECONDS)
                 log.info("Loading the models.")
-                await engine.warm_up()
+                await service.warm_up()
                 log.info("The models are ready.")
 
-            print(describe_code(await chat.invitation()), file=sys.stderr, flush=True)
-            await serve_all(chat, settings, _platforms(settings), warm_up)
+            print(describe_code(await service.chat.invitation()), file=sys.stderr, flush=True)
+            await serve_all(service.chat, settings, _platforms(settings), warm_up)
     log.info("Stopped.")
 
 

@@ -13,12 +13,12 @@ from uuid import uuid4
 import regex
 
 from bot.chat import phrases
-from bot.chat.chat import Chat, open_chat
+from bot.chat.chat import Chat
 from bot.chat.commands import COMMANDS
 from bot.chat.events import Attachment, Invocation, Message, Person, Place, Press
 from bot.cli.process import log_to_stderr, until_signalled
 from bot.cli.screen import Screen, printable
-from engine.database import open_database
+from bot.cli.serving import in_service
 from engine.dialogue import OPERATOR_SPACE
 from engine.errors import QuothError
 from engine.knowledge.limits import MAX_FILE_BYTES
@@ -39,19 +39,13 @@ _OPERATOR = Person(id="terminal:operator", name="Operator", is_moderator=_always
 
 
 async def converse(settings: Settings) -> None:
-    from engine.local import open_engine
-
     log_to_stderr(settings, level=logging.WARNING)
     # Not sys.stdin itself: Python aborts at exit if a thread is still reading that.
     keyboard = open(sys.stdin.fileno(), encoding=sys.stdin.encoding, errors="replace", closefd=False)  # noqa: SIM115
     with until_signalled():
-        async with (
-            open_database(settings) as database,
-            open_engine(settings, database) as engine,
-            open_chat(settings, database, engine) as chat,
-        ):
-            await engine.warm_up()
-            await talk(chat, keyboard, sys.stdout)
+        async with in_service(settings) as service:
+            await service.warm_up()
+            await talk(service.chat, keyboard, sys.stdout)
 
 
 async def talk(chat: Chat, keyboard: TextIO, output: TextIO) -> None:
@@ -77,7 +71,7 @@ async def _submit(chat: Chat, line: str, screen: Screen) -> None:
         await chat.press(Press(place=_PLACE, author=_OPERATOR, data=button.data, message_id=screen.message_id), screen)
     elif match := _COMMAND.fullmatch(line):
         name, argument = match["name"].lower(), match["argument"] or ""
-        takes_file = any(command.attachment for command in COMMANDS if command.name == name)
+        takes_file = "://" not in argument and any(command.attachment for command in COMMANDS if command.name == name)
         invocation = Invocation(
             id=uuid4().hex,
             place=_PLACE,

@@ -23,7 +23,8 @@ class Catalog:
         revisions = await self._library.revisions(shelves)
         for shelf in shelves - revisions.keys():
             self._indexes.pop(shelf, None)
-        found = [await self._refresh(shelf, revision) for shelf, revision in revisions.items()]
+        # A cancelled reply must not release the lock while its update is still running.
+        found = [await asyncio.shield(self._refresh(shelf, revision)) for shelf, revision in revisions.items()]
         return [index for index in found if index is not None]
 
     async def _refresh(self, shelf: Shelf, revision: int) -> ShelfIndex | None:
@@ -34,10 +35,7 @@ class Catalog:
             await self._library.reencode()
             current = set(await self._library.passage_ids(shelf)) if index else set()
             if index and not current.isdisjoint(index.keys):
-                # Ids only rise, but a shelf that is merged into this one brings older ones.
-                first_new = min(current - index.keys.keys(), default=max(current) + 1)
-                rows = await self._library.keys(shelf, after=first_new - 1)
-                await self._worker(index.update, current, [row for row in rows if row[0] not in index.keys])
+                await self._worker(index.update, current, await self._library.keys(shelf, after=max(index.keys)))
             elif rows := await self._library.keys(shelf):
                 index = await asyncio.to_thread(ShelfIndex, rows)
             else:

@@ -13,6 +13,7 @@ from torch.nn.functional import normalize
 
 from engine.device import pick_dtype
 from engine.hub import model_folder
+from engine.packing import pack
 
 Head = Literal["AutoModel", "AutoModelForSequenceClassification", "AutoModelForQuestionAnswering"]
 
@@ -33,13 +34,20 @@ class Batch:
 
 
 class Encoder:
-    def __init__(self, name: str, device: torch.device, *, head: Head = "AutoModel", max_tokens: int = 256) -> None:
+    def __init__(
+        self, name: str, device: torch.device, *, head: Head = "AutoModel", max_tokens: int = 256, packed: bool = True
+    ) -> None:
         folder = model_folder(name)
         transformers.logging.set_verbosity_error()
         transformers.logging.disable_progress_bar()
         self.device = device
-        self.model = getattr(transformers, head).from_pretrained(folder, dtype=pick_dtype(device)).to(device).eval()
-        self.model.requires_grad_(False)
+        dtype = pick_dtype(device)
+        # On the CPU, two plain bfloat16 products take half the time of the fused attention kernel.
+        attention = "eager" if device.type == "cpu" and dtype == torch.bfloat16 else None
+        model = getattr(transformers, head).from_pretrained(folder, dtype=dtype, attn_implementation=attention)
+        self.model = model.to(device).eval().requires_grad_(False)
+        if packed:
+            pack(self.model)
         self.tokenizer: Tokenizer = transformers.AutoTokenizer.from_pretrained(folder).backend_tokenizer
         self.tokenizer.no_padding()
         self.tokenizer.enable_truncation(max_tokens)

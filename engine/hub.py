@@ -4,6 +4,7 @@ import logging
 from pathlib import Path
 
 from huggingface_hub import snapshot_download, try_to_load_from_cache
+from huggingface_hub.utils.tqdm import enable_progress_bars
 
 from engine.errors import QuothError
 
@@ -21,6 +22,7 @@ def model_folder(name: str) -> Path:
         cached = try_to_load_from_cache(name, "config.json")
         if isinstance(cached, str) and _is_whole(Path(cached).parent):
             return Path(cached).parent
+        enable_progress_bars()  # Silencing transformers' own bars silences these too.
         log.info("Downloading %s. This happens once.", name)
         return Path(snapshot_download(name, allow_patterns=_WANTED, ignore_patterns=["*/*"]))
     except Exception as error:  # The hub's client raises its own errors, httpx's and the file system's.

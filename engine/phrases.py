@@ -16,6 +16,7 @@ UNKNOWN = (
     "I don't know: that is not in my sources.",
     "I don't know. I can't find that in my sources.",
 )
+CLOSEST = " The closest that they come is “{place}”."
 NOTHING_MORE = ("That is all my sources say on this. Is there anything else that I can look up?",)
 
 SMALL_TALK = {
@@ -58,4 +59,6 @@ def vary(choices: Sequence[str], turns: Sequence[Turn]) -> str:
 
 
 def is_stock(text: str) -> bool:
-    return any(text in choices for choices in (UNKNOWN, NOTHING_MORE, (NO_DOCUMENTS,), *SMALL_TALK.values()))
+    return text.startswith(UNKNOWN) or any(
+        text in choices for choices in (NOTHING_MORE, (NO_DOCUMENTS,), *SMALL_TALK.values())
+    )

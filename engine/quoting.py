@@ -14,6 +14,7 @@ from engine.worker import Worker
 
 FITS = 0.2
 
+_OWN_BONUS = 0.1  # About what a quote loses by having no situations, as a community's own seldom do.
 _SPARE = 8
 _NEAR_DUPLICATE = 0.7
 
@@ -63,7 +64,8 @@ class Quoter:
         for space, revision in (await self._store.revisions(_spaces(scope))).items():
             if self._indexes.get(space, (None,))[0] != revision:
                 rows = await self._store.encodings(space)
-                self._indexes[space] = revision, await asyncio.to_thread(QuoteIndex, rows) if rows else None
+                fresh = await asyncio.to_thread(QuoteIndex, rows, bonus=_OWN_BONUS) if rows else None
+                self._indexes[space] = revision, fresh
             if index := self._indexes[space][1]:
                 indexes.append(index)
         return indexes

@@ -10,6 +10,7 @@ from engine.dialogue import Findings, Progress, Reply, ReplyEvent, Scope, Turn
 from engine.generation import prompts
 from engine.generation.citing import Answer, cite
 from engine.generation.writing import Writer
+from engine.knowledge.documents import Passage
 from engine.knowledge.library import Library
 from engine.models import Models
 from engine.ranking.intent import Intent
@@ -19,6 +20,7 @@ from engine.retrieval import Request, Retrieval, decide, is_related, retrieve, u
 from engine.worker import Worker
 
 _NEWS_PASSAGES = 4
+_NEAR_MISS = 0.25
 
 
 class Replier:
@@ -34,10 +36,10 @@ class Replier:
         if request.is_small_talk:
             yield _small_talk(request, turns, scope)
             return
-        retrieval = await self._look_up(request, scope)  # 2. Retrieve. 3. Rank. 4. Decide.
+        retrieval, _ = await self._look_up(request, scope)  # 2. Retrieve. 3. Rank. 4. Decide.
         evidence = await self._worker(self._select, request, retrieval, turns)  # 5. Select.
         if not evidence:
-            yield await self._without_evidence(request, turns, scope)
+            yield await self._without_evidence(request, retrieval, turns, scope)
             return
 
         answer = Answer(evidence)
@@ -56,23 +58,27 @@ class Replier:
         yield answer.finish()
 
     async def search(self, turns: Sequence[Turn], scope: Scope, count: int) -> Findings:
-        retrieval = await self._look_up(await self._worker(understand, self._models, turns), scope)
-        best = {ranked.passage.document: ranked.passage for ranked in reversed(retrieval.ranked)}
-        documents = list(dict.fromkeys(ranked.passage.document for ranked in retrieval.ranked))[:count]
-        hits = tuple(cite(best[document], best[document].text) for document in documents)
+        retrieval, reserve = await self._look_up(await self._worker(understand, self._models, turns), scope)
+        passages = [ranked.passage for ranked in retrieval.ranked]
+        if len({passage.document for passage in passages}) < count:
+            passages += await self._library.passages(reserve)
+        best: dict[str, Passage] = {}
+        for passage in passages:
+            best.setdefault(passage.document, passage)
+        hits = tuple(cite(passage, passage.text) for passage in list(best.values())[:count])
         return Findings(hits, retrieval.answerable, retrieval.confidence)
 
     @cached_property
     def _writer(self) -> Writer:
         return Writer(self._models.generator, self._worker)
 
-    async def _look_up(self, request: Request, scope: Scope) -> Retrieval:
+    async def _look_up(self, request: Request, scope: Scope) -> tuple[Retrieval, list[int]]:
+        """Also the ids of the passages that were found and not ranked."""
         candidates = await self._worker(retrieve, self._models, request, await self.catalog.indexes(scope))
         if candidates is None:
-            return Retrieval([], [], False)
-        return await self._worker(
-            decide, self._models, request, candidates, await self._library.passages(candidates.ids)
-        )
+            return Retrieval([], [], False), []
+        stored = await self._library.passages(candidates.ids)
+        return await self._worker(decide, self._models, request, candidates, stored), candidates.reserve
 
     def _select(self, request: Request, retrieval: Retrieval, turns: Sequence[Turn]) -> list[Evidence]:
         if not retrieval.answerable:
@@ -90,7 +96,9 @@ class Replier:
             news = (select_news(self._models.cross.classify, question, passage, turns) for passage in related)
         return next(([evidence] for evidence in news if evidence), [])
 
-    async def _without_evidence(self, request: Request, turns: Sequence[Turn], scope: Scope) -> Reply:
+    async def _without_evidence(
+        self, request: Request, retrieval: Retrieval, turns: Sequence[Turn], scope: Scope
+    ) -> Reply:
         if request.intent == Intent.MORE:
             return Reply(phrases.vary(phrases.NOTHING_MORE, turns), "unknown")
         if request.intent != Intent.QUESTION:
@@ -102,7 +110,10 @@ class Replier:
                 return Reply(phrases.UNSOURCED + " ".join(recalled), "unknown")
         if not request.about_quoth and not await self.catalog.indexes(scope):
             return Reply(phrases.NO_DOCUMENTS, "unknown")
-        return Reply(phrases.vary(phrases.UNKNOWN, turns), "unknown")
+        refusal, best = phrases.vary(phrases.UNKNOWN, turns), retrieval.ranked[:1]
+        if retrieval.confidence > _NEAR_MISS and (place := best[0].passage.heading or best[0].passage.title):
+            refusal += phrases.CLOSEST.format(place=place)
+        return Reply(refusal, "unknown")
 
 
 def _small_talk(request: Request, turns: Sequence[Turn], scope: Scope) -> Reply:

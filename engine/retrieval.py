@@ -1,8 +1,7 @@
 """Steps 1 to 4 of a reply, which `search` shares: read, retrieve, rank, decide."""
 
-import dataclasses
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import regex
 
@@ -13,17 +12,21 @@ from engine.knowledge.index import ShelfIndex
 from engine.knowledge.terms import terms
 from engine.models import Models
 from engine.ranking.candidates import SIGNALS, Candidates
-from engine.ranking.cues import Segment, split_thread
+from engine.ranking.cues import Segment, previous_message, split_thread
 from engine.ranking.foreign import is_foreign, rank_by_words, shares_enough_words
 from engine.ranking.intent import Intent, intent_features
 from engine.ranking.ranker import Ranked, Reading, rank, read
 from engine.ranking.verdict import Contender, read_contenders, verdict_features
 
+_INQUIRING = (Intent.QUESTION, Intent.REMARK, Intent.PERSONAL)
 _SURE = 0.85
+_FOLLOW_UP_TERMS = 3
+_SAME_SUBJECT = 0.5
 _ABOUT_QUOTH = 0.3
 _NAMES_QUOTH = regex.compile(r"(?i)\bquoth|\b(?:discord|telegram)_token\b|(?<!\S)/[a-z]+\b(?!/)")
 _RELATED = 0.42
 _RELATED_IF_NAMED = 0.3
+_RELATED_CROSS = -6.0
 _PLAINLY_ANSWERED = 2.0
 
 
@@ -31,10 +34,10 @@ _PLAINLY_ANSWERED = 2.0
 class Request:
     reading: Reading
     intent: Intent
-    is_small_talk: bool
-    """So surely that nothing need be looked up."""
     about_quoth: bool
-    foreign: bool
+    is_small_talk: bool = False
+    """So surely that nothing need be looked up."""
+    foreign: bool = False
 
 
 @dataclass(frozen=True)
@@ -48,28 +51,28 @@ class Retrieval:
 
 def understand(models: Models, turns: Sequence[Turn]) -> Request:
     # Stock phrases say nothing of the subject, but they keep their places, which `reply_to` counts.
-    turns = [dataclasses.replace(turn, text="") if _is_stock(turn) else turn for turn in turns]
+    turns = [replace(turn, text="") if _is_stock(turn) else turn for turn in turns]
     reading = read(models.sketcher, turns)
-    asked = [place for place, cue in enumerate(reading.cues) if cue.segment in (Segment.MESSAGE, Segment.USER)][:2]
+    asked = [place for place, cue in enumerate(reading.cues) if cue.segment in (Segment.MESSAGE, Segment.USER)]
     odds, *earlier = (
         models.intents.odds(intent_features(reading.cues[at].text, reading.vectors[at], reading.sketches[at]))
         for at in asked
     )
-    foreign = is_foreign(turns[-1].text, models.sketcher.encoder.tokenizer)
-    about_quoth = odds[Intent.QUOTH] > _ABOUT_QUOTH or _NAMES_QUOTH.search(turns[-1].text) is not None
-    if earlier and earlier[0][Intent.QUOTH] > 0.5 and len(terms(turns[-1].text)) <= 3:
-        about_quoth = True
-    odds[Intent.QUESTION] += odds.pop(Intent.QUOTH)
-    intent = Intent.QUESTION if foreign else max(odds, key=odds.__getitem__)
-
-    if intent == Intent.MORE and (subject := _last_subject(turns)):
-        about_quoth = _NAMES_QUOTH.search(subject) is not None or bool(earlier and earlier[0][Intent.QUOTH] > 0.5)
-        reading = read(models.sketcher, [*turns[:-1], dataclasses.replace(turns[-1], text=subject)])
-        return Request(reading, intent, False, about_quoth, foreign)
-    inquiring = sum(odds[kind] for kind in (Intent.QUESTION, Intent.REMARK, Intent.PERSONAL))
-    return Request(
-        reading, intent, intent == Intent.MORE or (not foreign and inquiring < 1 - _SURE), about_quoth, foreign
+    message = turns[-1].text
+    was_about_quoth = next((each[Intent.QUOTH] > 0.5 for each in earlier if each[Intent.MORE] < 0.5), False)
+    about_quoth = (
+        odds[Intent.QUOTH] > _ABOUT_QUOTH
+        or _NAMES_QUOTH.search(message) is not None
+        or (was_about_quoth and len(terms(message)) <= _FOLLOW_UP_TERMS)
     )
+    if is_foreign(message):
+        return Request(reading, Intent.QUESTION, about_quoth, foreign=True)
+    odds[Intent.QUESTION] += odds.pop(Intent.QUOTH)
+    intent = max(odds, key=odds.__getitem__)
+    if intent == Intent.MORE and (subject := _last_subject(turns)):
+        return Request(read(models.sketcher, [*turns[:-1], replace(turns[-1], text=subject)]), intent, about_quoth)
+    sure = intent not in _INQUIRING and sum(odds[kind] for kind in _INQUIRING) < 1 - _SURE
+    return Request(reading, intent, about_quoth, is_small_talk=sure or intent == Intent.MORE)
 
 
 def retrieve(models: Models, request: Request, indexes: Sequence[ShelfIndex]) -> Candidates | None:
@@ -86,26 +89,31 @@ def decide(models: Models, request: Request, candidates: Candidates, stored: Seq
     passages = [found[passage] for passage in candidates.ids]
     question, features = request.reading.question, request.reading.features(candidates, passages)
     if request.foreign:
-        ranked = rank_by_words(features, passages).ranked
-        return Retrieval(ranked, [], shares_enough_words(ranked[0]))
+        ranked = rank_by_words(features, passages)
+        return Retrieval(ranked, [], shares_enough_words(question, ranked[0]))
 
-    ranking = rank(models.tadm, models.cross.classify, question, features, passages)
-    best = ranking.ranked[0]
-    if request.is_small_talk or request.intent == Intent.MORE:
-        return Retrieval(ranking.ranked, [], not request.is_small_talk)
+    ranked = rank(models.tadm, models.cross.classify, question, features, passages)
+    best = ranked[0]
+    if request.is_small_talk:
+        return Retrieval(ranked, [], False)
+    if request.intent == Intent.MORE:
+        return Retrieval(ranked, [], bool(best.signals[0, SIGNALS.index("covered")] >= _SAME_SUBJECT))
     if request.intent == Intent.REMARK:
-        return Retrieval(ranking.ranked, [], is_related(best))
-    contenders = read_contenders(models.reader, question, ranking)
-    confidence = float(models.verdict(verdict_features(question, ranking, contenders)).sigmoid())
+        return Retrieval(ranked, [], is_related(best))
+    contenders = read_contenders(models.reader, question, ranked)
+    previous = previous_message(request.reading.cues)
+    confidence = models.verdict.confidence(
+        verdict_features(models.cross.classify, question, previous, ranked, contenders)
+    )
     # "Where are you based?" sounds personal, and is a question for the documents if they plainly answer it.
     if request.intent != Intent.QUESTION and best.cross < _PLAINLY_ANSWERED:
         confidence = 0.0
-    return Retrieval(ranking.ranked, contenders, confidence > 0.5, confidence)
+    return Retrieval(ranked, contenders, confidence > 0.5, confidence)
 
 
 def is_related(ranked: Ranked) -> bool:
     cosine, named = (float(ranked.signals[0, SIGNALS.index(name)]) for name in ("cosine", "named"))
-    return cosine >= (_RELATED_IF_NAMED if named > 0.9 else _RELATED)
+    return ranked.cross > _RELATED_CROSS and cosine >= (_RELATED_IF_NAMED if named > 0.9 else _RELATED)
 
 
 def _is_stock(turn: Turn) -> bool:

@@ -15,6 +15,7 @@ from bot.cli.opening import Installation, opened
 from engine.cases import Case, read_cases
 from engine.dialogue import OPERATOR_SPACE, Citation, Reply, Scope, Turn
 from engine.errors import QuothError
+from engine.knowledge.documents import Shelf
 
 if TYPE_CHECKING:
     from engine.local import LocalEngine
@@ -114,15 +115,15 @@ async def _run(
     if not given.batch and (reason := objection(cases[0].turns[-1].text)):
         raise QuothError(reason)
     async with opened() as installation:
+        engine, space = installation.engine, given.space
+        in_use = await engine.library.revisions([Shelf(space)]) or await engine.quote_store.revisions([space])
+        if not (in_use or await installation.has_space(space)):
+            raise QuothError(f"There is no space called {space!r}. `quoth spaces` lists them.")
         if prepare:
             await prepare(installation)
         for case in cases:
             reason = objection(case.turns[-1].text)
-            row = (
-                refusal(reason) | {"error": reason}
-                if reason
-                else await handle(installation.engine, case, Scope(given.space))
-            )
+            row = refusal(reason) | {"error": reason} if reason else await handle(engine, case, Scope(space))
             if given.batch:
                 row.pop("passages", None)
                 click.echo(json.dumps({"id": case.id, **row}))

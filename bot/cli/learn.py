@@ -14,7 +14,7 @@ from engine.errors import QuothError
 from engine.knowledge.documents import Shelf
 
 if TYPE_CHECKING:
-    from engine.database import Database
+    pass
 
 
 @click.command()
@@ -54,7 +54,7 @@ async def _learn(locations: Sequence[str], space: str) -> Counter[str]:
 
     tally: Counter[str] = Counter()
     async with opened() as installation:
-        if not await _is_known(installation.database, space):
+        if not await installation.has_space(space):
             click.echo(
                 f"No server or chat has the space {space!r}, so nobody can ask about these documents yet. "
                 "Check the name with `quoth spaces`, and undo this with `quoth sources remove`.",
@@ -73,14 +73,6 @@ async def _learn(locations: Sequence[str], space: str) -> Counter[str]:
                         click.echo(f"{outcome.state:<9}  {outcome.name}{outcome.detail and ': '}{outcome.detail}")
     click.echo(", ".join(f"{number:,} {state}" for state, number in tally.items()) + ".")
     return tally
-
-
-async def _is_known(database: "Database", space: str) -> bool:
-    from bot.chat.tables import spaces
-
-    async with database.read() as connection:
-        row = await connection.scalar(spaces.select().where(spaces.c.key == space))
-    return space == OPERATOR_SPACE or row is not None
 
 
 async def _list(space: str | None) -> None:

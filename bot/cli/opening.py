@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 from bot.cli.process import log_to_stderr
+from engine.dialogue import OPERATOR_SPACE
 from engine.settings import Settings
 
 if TYPE_CHECKING:
@@ -19,6 +20,14 @@ class Installation:
     settings: Settings
     database: "Database"
     engine: "LocalEngine"
+
+    async def has_space(self, space: str) -> bool:
+        """Whether it is the operator's, or that of a server or chat which the bot has seen."""
+        from bot.chat.tables import spaces
+
+        async with self.database.read() as connection:
+            row = await connection.scalar(spaces.select().where(spaces.c.key == space))
+        return space == OPERATOR_SPACE or row is not None
 
 
 @asynccontextmanager

@@ -61,6 +61,7 @@ def ranker(suites: tuple[Path, ...], unlabelled: bool, **options: Any) -> None:
     from engine.training.intents import train_intents
     from engine.training.ranker import Workshop, train_ranker
     from engine.training.unlabelled import train_unlabelled
+    from engine.training.verdict import train_verdict
 
     run = _Run(**options)
     found = list(training_suites(suites, run.seed))
@@ -69,7 +70,7 @@ def ranker(suites: tuple[Path, ...], unlabelled: bool, **options: Any) -> None:
         train_unlabelled(workshop, found, Settings.load().model, run.out, seed=run.seed)
     else:
         train_intents(workshop.sketcher, found, run.out, seed=run.seed)
-        train_ranker(workshop, found, run.out, seed=run.seed)
+        train_verdict(workshop, train_ranker(workshop, found, run.out, seed=run.seed), found, run.out, seed=run.seed)
 
 
 @train.command()
@@ -88,14 +89,16 @@ def support(folder: Path, **options: Any) -> None:
 @click.option("--epochs", type=click.IntRange(min=1), default=3, show_default=True)
 @_takes_run
 def quotes(folder: Path | None, epochs: int, **options: Any) -> None:
-    """Train CAGAR on the built-in bank, or on a folder with quotes.jsonl and train.jsonl."""
+    """Train CAGAR on the built-in bank, or further on a folder with quotes.jsonl and train.jsonl."""
     from engine.quotes.builtin import builtin_quotes
+    from engine.shipped import weights_file
     from engine.training.bank import finish_bank
     from engine.training.quotes import read_training_quotes, train_quotes
 
     run = _Run(**options)
     bank = read_training_quotes(folder) if folder else builtin_quotes()
-    train_quotes(bank, run.device, run.out, run.work, epochs=epochs, seed=run.seed)
+    start = weights_file("cagar", None) if folder else None
+    train_quotes(bank, run.device, run.out, run.work, epochs=epochs, seed=run.seed, start=start)
     finish_bank(run.device, run.out, seed=run.seed)
 
 

@@ -19,16 +19,14 @@ class AnyModel:
         model: torch.nn.Module = AutoModelForCausalLM.from_pretrained(folder, dtype=dtype)
         self._model = model.to(device).eval().requires_grad_(False)
         self._device = device
-        self._prefix = self._model(torch.tensor([prefix], device=device), use_cache=True).past_key_values
+        self._prefix = self._model(torch.tensor([prefix], device=device), use_cache=True).cache
 
     def forward(self, feeds: Sequence[Feed]) -> list[Tensor]:
         logits = []
         for feed in feeds:
             cache = copy.deepcopy(self._prefix) if feed.branch.cache is None else feed.branch.cache
-            output = self._model(
-                torch.tensor([feed.tokens], device=self._device), past_key_values=cache, use_cache=True
-            )
-            feed.branch.cache = output.past_key_values
+            output = self._model(torch.tensor([feed.tokens], device=self._device), cache=cache, use_cache=True)
+            feed.branch.cache = output.cache
             feed.branch.tokens += feed.tokens
             logits.append(output.logits[0, -feed.wanted :].float())
         return logits

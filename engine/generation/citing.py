@@ -16,7 +16,7 @@ from engine.ranking.selector import Evidence
 _MAX_SENTENCES = 2
 _ENOUGH_WORDS = 35
 # A bare yes or no is a claim that no sentence of the source can confirm.
-_YES_OR_NO = regex.compile(r"^(?:Yes|No)(?:[,.!;:]\s*|$)")
+_YES_OR_NO = regex.compile(r"^(?:Yes|No)(?:[,.!;:]\s*|$)(?P<initial>(?:\w(?=\w*[ ,]))?)")
 
 
 def cite(passage: Passage, excerpt: str) -> Citation:
@@ -35,10 +35,9 @@ class Answer:
 
     def offer(self, sentence: str, shares: Sequence[float], check: Callable[[Claim], bool]) -> None:
         """Keeps the sentence if a passage that helped to write it supports it. One that fails ends the reply."""
-        sentence = _YES_OR_NO.sub("", sentence)
+        sentence = _YES_OR_NO.sub(lambda found: found["initial"].upper(), sentence)
         if not sentence or sentence in self.text:
             return
-        sentence = sentence[0].upper() + sentence[1:]
         for place in sorted(range(len(shares)), key=lambda place: -shares[place]):
             evidence = self.evidence[place]
             grounds = _grounds(sentence, evidence.sentences)
@@ -80,7 +79,8 @@ class Answer:
 
 def _grounds(claim: str, sentences: Sequence[str]) -> list[str]:
     """The fewest sentences that hold the claim's words, in their order."""
-    missing, chosen = set(terms(claim)), set()
+    missing = set(terms(claim))
+    chosen: set[str] = set()
     held = {sentence: set(terms(sentence)) for sentence in sentences}
     while True:
         best = max(sentences, key=lambda sentence: len(held[sentence] & missing))

@@ -17,14 +17,17 @@ _CALENDAR = regex.compile(
     r"\b(?:(?i:january|february|april|june|july|august|september|october|november|december"
     r"|(?:mon|tues|wednes|thurs|fri|satur|sun)day)|March|May(?! (?:I|we|you|be)\b))(?=s?\b)"
 )
-_DIGITS = regex.compile(r"\d+(?:(?:,|[ ](?=\d{3}\b))\d{3})*(?:[.:]\d+)*")
+_DIGITS = regex.compile(r"(?P<sign>\p{Sc} ?|(?<![\w%)]|\d )[-−])?(?P<it>\d+(?:(?:,|[ ](?=\d{3}\b))\d{3})*(?:[.:]\d+)*)")
 _MERE_ONE = regex.compile(r"\b(?:one of|(?:the|this|that|no|which|each|any) one)\b", regex.IGNORECASE)
 _NAME = regex.compile(r"(?<![\p{L}\p{N}])\p{Lu}[\p{L}\p{M}]+")
 _OPENER = regex.compile(
     r"^(?:\w{3,}(?:ly|ing|ed|ever|more|wise|fore)|Around|Another|Although|Though|While|Since|Despite|Unlike|Among|Within"
     r"|Without|Many|Several|Every|One|Either|Like|Instead|Thus|Today|People|Examples?|Use|Yes|Yeah|Sure|Well|Oh)\b"
 )
-_LITERAL = regex.compile(r"`(?P<it>[^`]+)`|(?P<it>https?://\S*[^\s.,;:!?)]|\S+@\S+\w|(?<!\S)(?:--|[/#])\w[\w/-]*)")
+_LITERAL = regex.compile(
+    r"`(?P<it>[^`]+)`|(?P<it>(?i:https?)://\S*[^\s.,;:!?)]|[\w.+-]+@[\w.-]*\w|(?<!\S)(?:--|[/#])\w[\w/-]*"
+    r"|(?<![\w.-])[\w-]{2,}(?:\.[a-z][\w-]+)+)"
+)
 _CONTRACTED = regex.compile(r"\s?n\s?['’]\s?t\b|(?<=\bcan)not\b", regex.IGNORECASE)
 _NEGATORS = {"not", "no", "never", "none", "neither", "nor", "nobody", "nothing", "without"}
 _REACH = 3
@@ -32,7 +35,10 @@ _REACH = 3
 
 def figures(text: str) -> set[str]:
     """Numbers, however spelled, and the names of days and months."""
-    digits = {regex.sub("[, ]", "", found) for found in _DIGITS.findall(text)}
+    digits = set()
+    for found in _DIGITS.finditer(text):
+        number, sign = regex.sub("[, ]", "", found["it"]), (found["sign"] or "").strip().replace("−", "-")
+        digits |= {sign + number} if sign == "-" else {number, sign + number}
     spelled = {_NUMBER_WORDS[word] for word in words(_MERE_ONE.sub(" ", text)) if word in _NUMBER_WORDS}
     return digits | spelled | {found.lower() for found in _CALENDAR.findall(text)}
 
@@ -42,9 +48,12 @@ def names(text: str) -> set[int]:
     return {term for name in _NAME.findall(_OPENER.sub("", text)) for term in terms(name)}
 
 
-def literals(text: str) -> list[str]:
-    """Code, links, addresses, commands and channels: what must be copied letter for letter."""
-    return [match["it"] for match in _LITERAL.finditer(text)]
+def copies_literals(claim: str, evidence: str) -> bool:
+    """Code, links, addresses, commands and channels must be copied letter for letter, and to their end."""
+    return all(
+        regex.search(rf"(?<![\w/.-]){regex.escape(match['it'])}(?![\w/-]|\.\w)", evidence)
+        for match in _LITERAL.finditer(claim)
+    )
 
 
 def flips_negation(claim: str, evidence: str) -> bool:

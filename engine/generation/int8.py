@@ -73,4 +73,4 @@ def _hadamard() -> Tensor:
     matrix = torch.ones(1, 1)
     while len(matrix) < BLOCK:
         matrix = torch.kron(matrix, torch.tensor([[1.0, 1.0], [1.0, -1.0]]))
-    return matrix / BLOCK**0.5
+    return matrix.div_(BLOCK**0.5)

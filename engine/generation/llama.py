@@ -4,17 +4,18 @@ Every branch of every reply shares the pool and the prefix at its start. A pass 
 one flat list of rows, and a mask keeps the branches apart.
 """
 
-import heapq
 from collections.abc import Mapping, Sequence
-from itertools import accumulate
+from itertools import accumulate, count, filterfalse, islice
 from typing import Any
 
 import torch
 from torch import Tensor
-from torch.nn.functional import rms_norm, scaled_dot_product_attention, silu
+from torch.nn.functional import pad, rms_norm, silu
 
 from engine.generation.backbone import Branch, Feed
 from engine.generation.llama_weights import Checkpoint
+
+_SLOT_STEP = 64  # bfloat16 kernels compile once for each shape.
 
 
 def is_plain_llama(config: Mapping[str, Any]) -> bool:
@@ -41,17 +42,16 @@ class Llama:
         self._groups = config.get("num_key_value_heads", self._heads)
         self._size = config.get("head_dim") or config["hidden_size"] // self._heads
 
-        slots = len(prefix) + capacity
         theta = (config.get("rope_parameters") or config).get("rope_theta", 10_000)
-        angles = torch.outer(torch.arange(slots), theta ** -(torch.arange(0, self._size, 2) / self._size))
+        angles = torch.outer(
+            torch.arange(len(prefix) + capacity), theta ** -(torch.arange(0, self._size, 2) / self._size)
+        )
         turns = torch.stack([angles.cos().repeat(1, 2), torch.cat([-angles.sin(), angles.sin()], 1)])
         self._rotary = turns[:, :, None].to(self._device, self._dtype)  # [cos and sin, position, 1, size]
 
-        # Slots are taken lowest first, so all that lie below one in use have been written, and the rest cost nothing.
-        self._pool = torch.empty(
-            len(self._layers), 2 * self._groups, slots, self._size, dtype=cache, device=self._device
-        )
-        self._free = list(range(slots))
+        empty = torch.zeros(2 * self._groups, 0, self._size, dtype=cache, device=self._device)
+        self._pools = [empty] * len(self._layers)  # Each is [keys' and values' heads, slots, size].
+        self._taken: set[int] = set()
         self._shared = 0
         # The first token is an attention sink, with activations far too large for eight bits.
         self.forward([Feed(Branch(), list(prefix), 1)], precise=True)
@@ -66,16 +66,14 @@ class Llama:
         heads, groups, shape = self._heads, self._groups, self._norm.shape
 
         hidden = self._embeddings[tokens].to(self._dtype)  # [rows, width]
-        for layer, pool in zip(self._layers, self._pool, strict=True):
+        for layer, pool in zip(self._layers, self._pools, strict=True):
             qkv = layer.qkv(rms_norm(hidden, shape, layer.attention_norm, self._epsilon), precise)
             qkv = qkv.view(len(tokens), -1, self._size)  # [rows, heads + 2 × groups, size]
             turned = qkv[:, : heads + groups]
             torch.addcmul(turned * cos, turned.roll(self._size // 2, -1), sin, out=turned)
             qkv = qkv.to(pool.dtype).transpose(0, 1)
             pool.index_copy_(1, slots, qkv[heads:])
-            keys, values = pool[None, :, : mask.shape[1]].chunk(2, dim=1)
-            mixed = scaled_dot_product_attention(qkv[None, :heads], keys, values, mask, enable_gqa=groups != heads)
-            hidden += layer.out(mixed[0].transpose(0, 1).flatten(1).to(self._dtype), precise)
+            hidden += layer.out(self._attend(qkv[:heads], pool, mask).to(self._dtype), precise)
             gate, up = layer.gate_up(rms_norm(hidden, shape, layer.mlp_norm, self._epsilon), precise).chunk(2, dim=1)
             hidden += layer.down(silu(gate).mul_(up), precise)
         logits = self._head(rms_norm(hidden[wanted], shape, self._norm, self._epsilon), precise)
@@ -83,24 +81,42 @@ class Llama:
 
     def rewind(self, branch: Branch, length: int) -> None:
         while branch.cache and len(branch.cache) > length:
-            heapq.heappush(self._free, branch.cache.pop())
+            self._taken.remove(branch.cache.pop())
         del branch.tokens[length:]
+
+    def _attend(self, queries: Tensor, pool: Tensor, mask: Tensor) -> Tensor:
+        """Two plain products, which on the CPU take half the time of the fused kernel. [rows, heads × size]"""
+        keys, values = pool.chunk(2)
+        scores = queries.reshape(self._groups, -1, self._size) @ keys.mT
+        weights = torch.add(mask, scores.view(self._heads, *mask.shape), alpha=self._size**-0.5).softmax(-1)
+        return (weights.view(scores.shape) @ values).view(queries.shape).transpose(0, 1).flatten(1)
+
+    def _fit_pools(self) -> int:
+        """Slots are taken lowest first, and the pools end soon after the highest in use, so idle room costs nothing."""
+        needed = -(-(max(self._taken) + 1) // _SLOT_STEP) * _SLOT_STEP
+        widths = {pool.shape[1] for pool in self._pools}  # They differ if memory ran out part of the way.
+        if len(widths) == 1 and needed <= min(widths) <= needed + 2 * _SLOT_STEP:
+            return min(widths)
+        for layer, pool in enumerate(self._pools):
+            self._pools[layer] = pad(pool, (0, 0, 0, needed - pool.shape[1]))
+        return needed
 
     def _place(self, feeds: Sequence[Feed]) -> tuple[Tensor, Tensor, Tensor]:
         """Each row's slot and position, and the slots that it may attend to."""
         slots: list[int] = []
         positions: list[int] = []
         for feed in feeds:
-            taken = [heapq.heappop(self._free) for _ in feed.tokens]
+            taken = list(islice(filterfalse(self._taken.__contains__, count()), len(feed.tokens)))
+            self._taken.update(taken)
             start = self._shared + len(feed.branch.tokens)
             feed.branch.cache = (feed.branch.cache or []) + taken
             feed.branch.tokens += feed.tokens
             slots += taken
             positions += range(start, start + len(taken))
-        mask = torch.full((len(slots), max(max(feed.branch.cache) for feed in feeds) + 1), -torch.inf)
+        mask = torch.full((len(slots), self._fit_pools()), -torch.inf)
         mask[:, : self._shared] = 0
         for rows, feed in zip(mask.split([len(feed.tokens) for feed in feeds]), feeds, strict=True):
             held = feed.branch.cache
             rows[:, held] = torch.full((len(rows), len(held)), -torch.inf).triu(len(held) - len(rows) + 1)
         where = torch.tensor([slots, positions], device=self._device)
-        return where[0], where[1], mask.to(self._device, self._pool.dtype)
+        return where[0], where[1], mask.to(self._device, self._pools[0].dtype)

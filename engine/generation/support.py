@@ -9,7 +9,7 @@ import torch
 from torch import Tensor, nn
 
 from engine.encoder import Encoder
-from engine.generation.facts import figures, flips_negation, literals, names
+from engine.generation.facts import copies_literals, figures, flips_negation, names
 from engine.knowledge.terms import terms, words
 
 ENTAILMENT_MODEL = "cross-encoder/nli-MiniLM2-L6-H768"
@@ -32,7 +32,7 @@ def keeps_facts(claim: Claim) -> bool:
     return (
         figures(claim.text) <= figures(claim.evidence)
         and names(claim.text) <= set(terms(source))
-        and all(literal in claim.evidence for literal in literals(claim.text))
+        and copies_literals(claim.text, claim.evidence)
         and not flips_negation(claim.text, claim.evidence)
         and _FIRST_PERSON.intersection(words(claim.text)) <= set(words(claim.evidence))
     )

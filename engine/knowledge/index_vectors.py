@@ -23,7 +23,7 @@ class VectorIndex:
         cells = int(2 * math.sqrt(len(vectors)))
         self._index = faiss.index_factory(width, f"IVF{cells},SQ8", faiss.METRIC_INNER_PRODUCT)
         self._index.train(np.array(vectors[:: max(1, len(vectors) // (40 * cells))], dtype=np.float32))
-        self._index.nprobe = max(16, cells * EXACT_UP_TO // len(vectors))
+        faiss.extract_index_ivf(self._index).nprobe = max(16, cells * EXACT_UP_TO // len(vectors))
 
     def add(self, ids: Sequence[int], vectors: Sequence[NDArray[np.float16]]) -> None:
         for start in range(0, len(ids), _CHUNK):
@@ -31,7 +31,7 @@ class VectorIndex:
             self._index.add_with_ids(np.array(vectors[chunk], dtype=np.float32), np.array(ids[chunk], dtype=np.int64))
 
     def remove(self, ids: Sequence[int]) -> None:
-        self._index.remove_ids(np.array(ids, dtype=np.int64))
+        self._index.remove_ids(faiss.IDSelectorBatch(np.array(ids, dtype=np.int64)))
 
     def search(self, queries: NDArray[np.float32], count: int) -> list[list[int]]:
         """Each query's nearest ids, best first."""

@@ -6,6 +6,8 @@ from engine.knowledge.documents import Document, Encoding, Passage, Wording
 from engine.knowledge.index import ShelfIndex
 from engine.knowledge.passages import split
 
+_FIRST = 2  # To FAISS, -1 means that nothing was found.
+
 
 class MemoryShelf:
     """Its passages' ids are negative, so that they are never taken for the library's."""
@@ -17,6 +19,6 @@ class MemoryShelf:
             -number: Passage(
                 -number, document.id, document.title, section.text, section.heading, sketch=encoding.sketch
             )
-            for number, ((document, section), encoding) in enumerate(zip(pieces, encodings, strict=True), 1)
+            for number, ((document, section), encoding) in enumerate(zip(pieces, encodings, strict=True), _FIRST)
         }
-        self.index = ShelfIndex([(-number, encoding.keys) for number, encoding in enumerate(encodings, 1)])
+        self.index = ShelfIndex([(-number, encoding.keys) for number, encoding in enumerate(encodings, _FIRST)])

@@ -1,10 +1,10 @@
-"""Sentence boundaries, for any script. Code blocks and numbered steps count as one sentence."""
+"""Sentence boundaries, for any script. A code block, a run of steps or a list's item counts as one sentence."""
 
 import regex
 
 _BLOCK = regex.compile(
     r"""^[ ]*(?P<fence>`{3,}|~{3,}).*?(?:\n[ ]*(?P=fence)[`~]*[ ]*$|\Z)
-      | ^[ ]*\d{1,2}[.)][ ][^\n]*(?:\n+[ ]+[^\n]*)*(?:\n+[ ]*\d{1,2}[.)][ ][^\n]*(?:\n+[ ]+[^\n]*)*)+""",
+      | ^[ ]*\d{1,2}[.)][ ][^\n]*(?:\n+[ ][^\n]*+)*(?:\n+[ ]*\d{1,2}[.)][ ][^\n]*(?:\n+[ ][^\n]*+)*)+""",
     regex.MULTILINE | regex.DOTALL | regex.VERBOSE,
 )
 _ABBREVIATIONS = (
@@ -13,12 +13,13 @@ _ABBREVIATIONS = (
 )
 _BOUNDARY = regex.compile(
     rf"""`[^`\n]+`(*SKIP)(*FAIL)
+      | ^[ ]*[-*•][ ][^\n]*[^\s](*SKIP)(*FAIL)
       | (?<=[.!?…।؟]["'”’)\]]?)
         (?<!(?:\b(?:\p{{Lu}}|\p{{L}}\.\p{{L}}|{_ABBREVIATIONS})|^[ ]?\d{{1,2}})\.)
         (?!(?<=\bNo\.)[ ]\d)
         [ \t\n]++(?!\p{{Ll}})
       | (?<=[。！？][”’」』）]?)(?![”’」』）])\s*
-      | [ \t]*\n(?:[ \t]*\n|(?![ \t]*\p{{Ll}}))\s*""",
+      | (?<![ \t])[ \t]*\n(?:[ \t]*\n|(?![ \t]*\p{{Ll}}))\s*""",
     regex.MULTILINE | regex.VERBOSE,
 )
 

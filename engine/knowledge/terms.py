@@ -16,8 +16,8 @@ between both but by can could couldn d did didn do does doesn doing don down dur
 hadn has hasn have haven having he her here hers herself him himself his how i if in into is isn it its itself just ll m
 me might more most much must my myself no nor not of off on once only or other our ours out over own please re s same
 shall she should shouldn so some such t than that the their theirs them themselves then there these they this those
-through to too under until up us ve very was wasn we were weren what whats when where which while who whom whose why will
-with would wouldn you your yours yourself"""
+through to too under until up us ve very was wasn we were weren what whats when where which while who whom whose why
+will with would wouldn you your yours yourself"""
 STOPWORDS = frozenset(_STOPWORDS.split())
 
 _UNSPACED = r"\p{Han}\p{Hiragana}\p{Katakana}\p{Hangul}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}"

@@ -34,7 +34,7 @@ class View(IntEnum):
 def sum_views(vectors: Tensor, owners: Tensor, views: Tensor) -> Tensor:
     """[quotes, views, width]"""
     sums = vectors.new_zeros((int(owners.max()) + 1) * len(View), vectors.shape[1])
-    return sums.index_add_(0, owners * len(View) + views, vectors).unflatten(0, (-1, len(View)))
+    return sums.index_add_(0, owners * len(View) + views, vectors).view(-1, len(View), vectors.shape[1])
 
 
 class Adapter(nn.Module):

@@ -16,6 +16,7 @@ from engine.ranking.sketch import Sketch
 class EncodedQuote:
     id: str
     encoding: bytes
+    bonus: float = 0.0
 
     @staticmethod
     def pack(vector: torch.Tensor, sketch: Sketch) -> bytes:
@@ -33,8 +34,8 @@ class EncodedQuote:
 class QuoteIndex:
     """Never empty."""
 
-    def __init__(self, rows: Sequence[tuple[str, bytes]]) -> None:
-        self._quotes = [EncodedQuote(*row) for row in rows]
+    def __init__(self, rows: Sequence[tuple[str, bytes]], *, bonus: float = 0.0) -> None:
+        self._quotes = [EncodedQuote(*row, bonus) for row in rows]
         vectors = [quote.vector for quote in self._quotes]
         self._vectors = VectorIndex(vectors)
         self._vectors.add(range(len(vectors)), vectors)

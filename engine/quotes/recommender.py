@@ -15,6 +15,7 @@ from torch import Tensor
 from engine.dialogue import Turn
 from engine.encoder import Encoder
 from engine.knowledge.terms import terms, words
+from engine.packing import pack
 from engine.quotes.builtin import builtin_quotes
 from engine.quotes.cagar import MAX_TOKENS, QUOTE_ENCODER, WIDTH, Cagar, View, sum_views
 from engine.quotes.context import context_text, recent_texts, views_of
@@ -40,8 +41,9 @@ class Recommender:
     def __init__(self, device: torch.device, weights: Path | None) -> None:
         self._weights = weights
         self._model = load_weights(Cagar(), "cagar", weights)
-        self.sketcher = Sketcher(Encoder(QUOTE_ENCODER, device, max_tokens=MAX_TOKENS))
+        self.sketcher = Sketcher(Encoder(QUOTE_ENCODER, device, max_tokens=MAX_TOKENS, packed=False))
         self._model.merge_into(self.sketcher.encoder.model)
+        pack(self.sketcher.encoder.model)
         del self._model.adapters
 
     def rank(
@@ -61,9 +63,8 @@ class Recommender:
         found = [quote for index in indexes for quote in index.search(query, wanted) if quote.id not in exclude]
         if not found:
             return [], False
-        scores, order = (torch.tensor(np.array([quote.vector for quote in found])).float() @ query).sort(
-            descending=True
-        )
+        vectors = torch.tensor(np.array([quote.vector for quote in found]), dtype=torch.float32)
+        scores, order = (vectors @ query + torch.tensor([quote.bonus for quote in found])).sort(descending=True)
         found = [found[place] for place in order.tolist()]
         alignment = align(sketches[:1], [quote.sketch for quote in found[:_RERANKED]])
         changes = self._model(alignment.states[None], alignment.closest[None])[0]
@@ -72,7 +73,7 @@ class Recommender:
         return ranked[:count], bool((self._distress(pooled) > 0).any())
 
     def encode(self, quotes: Sequence[Quote]) -> list[bytes]:
-        return self._encode([self._explained(quote) for quote in quotes])
+        return self.encode_as_given([self.explained(quote) for quote in quotes])
 
     @cached_property
     def builtin(self) -> QuoteIndex:
@@ -80,12 +81,12 @@ class Recommender:
         stored = load_file(weights_file("bank", self._weights))
         keys = self._bank_keys()
         stale = {key: quote for key, quote in keys.items() if key not in stored}
-        fresh = dict(zip(stale, self._encode(list(stale.values())), strict=True))
+        fresh = dict(zip(stale, self.encode_as_given(list(stale.values())), strict=True))
         return QuoteIndex([(quote.id, fresh.get(key) or stored[key].tobytes()) for key, quote in keys.items()])
 
     def save_bank(self, path: Path) -> None:
         keys = self._bank_keys()
-        encodings = self._encode(list(keys.values()))
+        encodings = self.encode_as_given(list(keys.values()))
         save_file({key: np.frombuffer(data, np.uint8) for key, data in zip(keys, encodings, strict=True)}, path)
 
     @cached_property
@@ -104,7 +105,7 @@ class Recommender:
         model = fingerprint("cagar", self._weights)
         return {hashlib.sha256(repr((model, quote)).encode()).hexdigest()[:16]: quote for quote in builtin_quotes()}
 
-    def _explained(self, quote: Quote) -> Quote:
+    def explained(self, quote: Quote) -> Quote:
         """A saying that the built-in bank also has is ranked with that entry's meaning and situations too."""
         own = set(terms(quote.text))
         twins = [
@@ -119,7 +120,7 @@ class Recommender:
             quote, meaning=quote.meaning or twin.meaning, situations=(*quote.situations, *twin.situations)
         )
 
-    def _encode(self, quotes: Sequence[Quote]) -> list[bytes]:
+    def encode_as_given(self, quotes: Sequence[Quote]) -> list[bytes]:
         if not quotes:
             return []
         owned = [(owner, view, text) for owner, quote in enumerate(quotes) for view, text in views_of(quote)]

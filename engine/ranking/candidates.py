@@ -26,10 +26,12 @@ class Candidates:
     """[candidates, cues, SIGNALS]"""
     specificity: Floats
     """[cues, 3]: the weight of all of a cue's terms, of its rarest, and the share that no passage has."""
+    reserve: list[int]
+    """The rest of what was found, best first, for a search that must list more documents than these come from."""
 
     def among(self, ids: Container[int]) -> "Candidates":
         kept = [place for place, passage in enumerate(self.ids) if passage in ids]
-        return Candidates([self.ids[place] for place in kept], self.signals[kept], self.specificity)
+        return Candidates([self.ids[place] for place in kept], self.signals[kept], self.specificity, self.reserve)
 
 
 def find_candidates(cues: Sequence[Cue], vectors: Floats, indexes: Sequence[ShelfIndex]) -> Candidates:
@@ -45,10 +47,11 @@ def find_candidates(cues: Sequence[Cue], vectors: Floats, indexes: Sequence[Shel
         for passage in sorted(_gather(index, cues, vectors, vocabulary, queries, decay))
     }
     signals = _signals(list(pool.values()), vectors, vocabulary, queries, indexes)
-    chosen = _choose(signals, decay)
+    order = _interleave(signals, decay)
+    ids = np.array(list(pool))[order].tolist()
     weight = queries.sum(1)
     specificity = np.stack([np.log1p(weight), queries.max(1), queries @ ~known / np.maximum(weight, 1e-6)], axis=1)
-    return Candidates(np.array(list(pool))[chosen].tolist(), signals[chosen], specificity)
+    return Candidates(ids[:CANDIDATES], signals[order[:CANDIDATES]], specificity, ids[CANDIDATES:])
 
 
 def _decay(cue: Cue) -> float:
@@ -120,7 +123,7 @@ def _count(texts: Sequence[Terms], vocabulary: Terms) -> Floats:
     return np.bincount(cells, minlength=len(texts) * len(vocabulary)).reshape(len(texts), -1).astype(np.float32)
 
 
-def _choose(signals: Floats, decay: Floats) -> NDArray[np.intp]:
+def _interleave(signals: Floats, decay: Floats) -> NDArray[np.intp]:
     """No one rule suits every turn, so three take turns: the decayed hybrid, the message alone, a name said earlier."""
     scores = signals[..., [SIGNALS.index("cosine"), SIGNALS.index("bm25 share")]]
     hybrid = ((scores - scores.mean(0)) / (scores.std(0) + 0.02)).sum(-1)  # [pool, cues]
@@ -128,4 +131,4 @@ def _choose(signals: Floats, decay: Floats) -> NDArray[np.intp]:
     rankings = [
         np.argsort(-score, kind="stable") for score in (hybrid @ decay, hybrid[:, 0], hybrid[:, 0] + 16 * named)
     ]
-    return np.array(list(dict.fromkeys(np.stack(rankings, axis=1).ravel()))[:CANDIDATES])
+    return np.array(list(dict.fromkeys(np.stack(rankings, axis=1).ravel())))

@@ -14,6 +14,7 @@ _OTHERS_TURNS = 2
 _OPENING_TURNS = 3
 _LOCAL_TURNS = 3
 _LOCAL_WORDS = 40
+_PREVIOUS_WORDS = 24
 
 
 class Segment(IntEnum):
@@ -53,6 +54,11 @@ def read_cues(turns: Sequence[Turn]) -> list[Cue]:
     return cues
 
 
+def previous_message(cues: Sequence[Cue]) -> str:
+    """The end of what the asker said last time, if anything."""
+    return next((" ".join(cue.text.split()[-_PREVIOUS_WORDS:]) for cue in cues if cue.segment == Segment.USER), "")
+
+
 def split_thread(turns: Sequence[Turn]) -> tuple[list[Turn], list[Turn]]:
     """The exchange that the last turn continues, and what others have said since its previous turn.
 
@@ -62,7 +68,7 @@ def split_thread(turns: Sequence[Turn]) -> tuple[list[Turn], list[Turn]]:
     last = len(turns) - 1
     recent = range(since_pause(turns), last)
     chain = _reply_chain(turns)
-    own = {index for index in recent if _addressee(turns, index) in (turns[last].author, None)}
+    own = {index for index in recent if _addressee(turns, index) == turns[last].author}
     if chain:
         owner = _addressee(turns, chain[0])
         own = {index for index in recent if index < chain[0] and _addressee(turns, index) == owner} | set(chain)

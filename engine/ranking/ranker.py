@@ -11,7 +11,7 @@ from engine.knowledge.documents import Passage
 from engine.knowledge.index import ShelfIndex
 from engine.knowledge.terms import words
 from engine.ranking.candidates import Candidates, find_candidates
-from engine.ranking.cues import Cue, Segment, read_cues
+from engine.ranking.cues import Cue, previous_message, read_cues
 from engine.ranking.matching import align
 from engine.ranking.passage_encoding import full_text
 from engine.ranking.sketch import Sketch, Sketcher
@@ -20,6 +20,7 @@ from engine.ranking.tadm import Features, Tadm
 CROSS_ENCODER = "cross-encoder/ms-marco-MiniLM-L6-v2"
 SHORTLIST = 8
 
+_EXTRA_SAY = 0.3
 _CUE_TOKENS = 96
 _QUESTION_WORDS = 64
 _SLIGHT_WORDS = 3
@@ -45,7 +46,7 @@ class Reading:
         said = words(self.cues[0].text)
         if len(said) > _SLIGHT_WORDS and said[0] not in ("and", "but") and said[1] != "about":
             return ""
-        return next((" ".join(cue.text.split()[-24:]) for cue in self.cues if cue.segment == Segment.USER), "")
+        return previous_message(self.cues)
 
     def retrieve(self, indexes: Sequence[ShelfIndex]) -> Candidates:
         return find_candidates(self.cues, self.vectors.numpy(), indexes)
@@ -66,13 +67,6 @@ class Ranked:
     """[cues, SIGNALS]"""
 
 
-@dataclass(frozen=True)
-class Ranking:
-    ranked: list[Ranked]
-    traits: Tensor
-    """The message's."""
-
-
 def read(sketcher: Sketcher, turns: Sequence[Turn]) -> Reading:
     cues = read_cues(turns)
     return Reading(cues, *sketcher([cue.text for cue in cues], max_tokens=_CUE_TOKENS))
@@ -82,14 +76,17 @@ def shortlist(first: Tensor) -> list[int]:
     return first.topk(min(SHORTLIST, len(first))).indices.tolist()
 
 
-def rank(model: Tadm, cross: CrossScorer, question: str, features: Features, passages: Sequence[Passage]) -> Ranking:
+def rank(
+    model: Tadm, cross: CrossScorer, question: str, features: Features, passages: Sequence[Passage]
+) -> list[Ranked]:
     batch = Features.stack([features])
     first, states = model(batch)
     chosen = shortlist(first[0])
     scores, listed = torch.zeros_like(first), torch.zeros_like(first, dtype=torch.bool)
     scores[0, chosen] = cross([(question, full_text(passages[place])) for place in chosen])[:, 0]
     listed[0, chosen] = True
-    probabilities = model.rescore(batch, first, states, scores, listed)[0].softmax(0).tolist()
+    # Much of the training data is reviews, which the cross-encoder misjudges. Where it is sure, it has earned more say.
+    say = _EXTRA_SAY * torch.sigmoid(scores[listed].max() / 2)
+    probabilities = (model.rescore(batch, first, states, scores, listed) + say * scores)[0].softmax(0).tolist()
     order = sorted(range(len(passages)), key=lambda place: (probabilities[place], float(first[0, place])), reverse=True)
-    ranked = [Ranked(passages[at], probabilities[at], float(scores[0, at]), features.signals[at]) for at in order]
-    return Ranking(ranked, features.traits[0])
+    return [Ranked(passages[at], probabilities[at], float(scores[0, at]), features.signals[at]) for at in order]

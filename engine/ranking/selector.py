@@ -20,6 +20,7 @@ _GATE = 2.0
 _MAX_SENTENCES = 3
 _MAX_WORDS = 70
 _MAX_SCORED = 20
+_CURT_WORDS = 3
 _RIVAL = 0.5
 _SAID = 0.7
 _LEANS_BACK = regex.compile(r"(?:This|That|These|Those|Such|Instead|However|Otherwise|Then|Both)\b")
@@ -61,7 +62,7 @@ def select_news(cross: CrossScorer | None, remark: str, passage: Passage, turns:
     fresh = [
         place
         for place, sentence in enumerate(sentences)
-        if (own := set(terms(sentence))) and not sentence.endswith("?")
+        if (own := set(terms(sentence))) and not _is_question(sentence)
         if all(len(own & earlier) < _SAID * len(own) for earlier in said)
     ][:_MAX_SCORED]
     if not fresh:
@@ -125,7 +126,11 @@ def _holder(passage: Passage, sentences: Sequence[str], span: Span) -> int | Non
 
 def _unit(sentences: Sequence[str], place: int) -> range:
     """A sentence with what it cannot stand without: a question's answer, a lead-in's block or list, and the reverse."""
-    if sentences[place].endswith(("?", "？")) and place + 1 < len(sentences):
+    if place > 0 and _is_question(sentences[place - 1]) and len(sentences[place].split()) <= _CURT_WORDS:
+        place -= 1
+    if _is_question(sentences[place]) and place + 1 < len(sentences):
+        if len(sentences[place + 1].split()) <= _CURT_WORDS:  # "No." means nothing without its question.
+            return range(place, min(place + 3, len(sentences)))
         place += 1
     while place > 0 and _is_item(sentences[place]) and _is_item(sentences[place - 1]):
         place -= 1
@@ -135,6 +140,10 @@ def _unit(sentences: Sequence[str], place: int) -> range:
     items = len(list(takewhile(_is_item, rest))) if sentences[place].endswith(":") or _is_item(sentences[place]) else 0
     introduces = bool(rest) and (sentences[place].endswith(":") or is_block(rest[0]))
     return range(place, place + 1 + max(items, introduces))
+
+
+def _is_question(sentence: str) -> bool:
+    return sentence.endswith(("?", "？"))
 
 
 def _is_item(sentence: str) -> bool:

@@ -2,7 +2,7 @@
 
 import random
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 import regex
@@ -22,6 +22,8 @@ class Suite:
     name: str
     documents: list[Document]
     cases: list[Case]
+    varied: list[Case] = field(default_factory=list)
+    """The same cases, some with another member's chatter or an unrelated conversation before them."""
 
 
 def read_corpus(*files: Path) -> list[Document]:
@@ -38,7 +40,7 @@ def training_suites(paths: Sequence[Path], seed: int) -> Iterator[Suite]:
         labelled = files[0].with_name("train.jsonl")
         own = read_cases(labelled) if files[0].name == "corpus.jsonl" and labelled.exists() else []
         cases = [*chance.sample(own, min(len(own), _CASES_A_SUITE)), *written_cases(name)]
-        yield Suite(name, read_corpus(*files), [_vary(case, cases, chance) for case in cases])
+        yield Suite(name, read_corpus(*files), cases, [_vary(case, cases, chance) for case in cases])
 
 
 def written_cases(corpus: str) -> Iterator[Case]:

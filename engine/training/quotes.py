@@ -12,6 +12,7 @@ from functools import partial
 from pathlib import Path
 
 import torch
+from safetensors.torch import load_file
 from tokenizers import Encoding
 from torch import Tensor, nn
 from torch.nn.functional import cross_entropy, linear
@@ -52,22 +53,28 @@ def read_training_quotes(folder: Path) -> list[Quote]:
 
 
 def train_quotes(
-    quotes: Sequence[Quote], device: torch.device, out: Path, work: Path, *, epochs: int, seed: int
+    quotes: Sequence[Quote], device: torch.device, out: Path, work: Path, *, epochs: int, seed: int, start: Path | None
 ) -> None:
+    """Goes on from the weights in `start`, if any, and otherwise from the hub's encoder."""
     torch.manual_seed(seed)
-    encoder = Encoder(QUOTE_ENCODER, device, max_tokens=MAX_TOKENS)
+    encoder = Encoder(QUOTE_ENCODER, device, max_tokens=MAX_TOKENS, packed=False)
     sketcher = Sketcher(encoder)
     owned = [(owner, view, text) for owner, quote in enumerate(quotes) for view, text in views_of(quote)]
     owners, views = torch.tensor([(owner, view) for owner, view, _ in owned], device=device).T
     texts = [text for *_, text in owned]
-    frozen = torch.stack(Memo(lambda some: list(encoder.embed(some)), work / "quote-texts.memo")(texts)).to(device)
-    sketches = dict(enumerate(sketcher([quote.text for quote in quotes])[1]))
-
     model = Cagar().to(device)
-    _initialise(model, frozen, owners, views)
+    if start:
+        model.load_state_dict(load_file(start))
     _attach(model, encoder.model)
     with torch.no_grad():
-        remembered = model.eval().project(frozen, views)
+        memo = Memo[str, Tensor](
+            lambda some: list(encoder.embed(some)), work / ("adapted-texts.memo" if start else "quote-texts.memo")
+        )
+        pooled = torch.stack(memo(texts)).to(device)
+        sketches = dict(enumerate(sketcher([quote.text for quote in quotes])[1]))
+        if not start:
+            _initialise(model, pooled, owners, views)
+        remembered = model.eval().project(pooled, views)
 
     def loss(batch: list[_Text]) -> Tensor:
         fresh, places, batch_sketches = [], [], []
@@ -99,7 +106,7 @@ def train_quotes(
 
         remembered[places] = queries.detach()
         sketches.update({int(own[row]): batch_sketches[row] for row in (kind == View.TEXT).nonzero()[:, 0].tolist()})
-        return cross_entropy(scores, own, label_smoothing=0.05) + _RERANK_WEIGHT * rerank_loss  # eq. 5.3
+        return cross_entropy(scores, own, label_smoothing=0.05).add(rerank_loss, alpha=_RERANK_WEIGHT)  # eq. 5.3
 
     described = torch.bincount(owners)[owners] > 1
     examples = [_Text(place, *pair) for place, pair in enumerate(zip(texts, encoder.tokenize(texts), strict=True))]
@@ -112,7 +119,6 @@ def _stored(sketch: Sketch) -> Sketch:
     return Sketch.unpack(sketch.pack(), sketch.leading.shape[1])
 
 
-@torch.no_grad()
 def _initialise(model: Cagar, vectors: Tensor, owners: Tensor, views: Tensor) -> None:
     """Whitening by the spread among one quote's situations plays down subject matter, which is what varies there."""
     chosen = views == View.SITUATION

@@ -1,7 +1,6 @@
-"""Trains TADM and the verdict on frozen encoders. The other candidates of a case are its hard negatives."""
+"""Trains TADM on frozen encoders. The other candidates of a case are its hard negatives."""
 
 import dataclasses
-from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import partial
@@ -9,7 +8,6 @@ from pathlib import Path
 
 import torch
 from torch import Tensor
-from torch.nn.functional import binary_cross_entropy_with_logits
 from tqdm import tqdm
 
 from engine.cases import Case
@@ -18,11 +16,10 @@ from engine.knowledge.documents import Passage
 from engine.knowledge.memory_shelf import MemoryShelf
 from engine.ranking.candidates import SIGNALS
 from engine.ranking.passage_encoding import encode_passages, full_text
-from engine.ranking.ranker import CROSS_ENCODER, rank, read, shortlist
+from engine.ranking.ranker import CROSS_ENCODER, read, shortlist
 from engine.ranking.reader import Reader
 from engine.ranking.sketch import Sketcher
 from engine.ranking.tadm import Features, Tadm, pad
-from engine.ranking.verdict import Verdict, read_contenders, verdict_features
 from engine.settings import DEFAULT_ENCODER
 from engine.training.conversations import Suite
 from engine.training.memo import Memo
@@ -64,7 +61,9 @@ class Workshop:
         self.device = device
         self.sketcher = Sketcher(Encoder(DEFAULT_ENCODER, device))
         cross = Encoder(CROSS_ENCODER, device, head="AutoModelForSequenceClassification")
-        self._cross = Memo(lambda pairs: cross.classify(pairs)[:, 0].tolist(), folder / "cross.memo")
+        self._cross = Memo[tuple[str, str], float](
+            lambda pairs: cross.classify(pairs)[:, 0].tolist(), folder / "cross.memo"
+        )
         self.reader = Memo(Reader(device), folder / "reader.memo")
 
     def cross(self, pairs: Sequence[tuple[str, str]]) -> Tensor:
@@ -74,6 +73,9 @@ class Workshop:
         return MemoryShelf(
             suite.documents, Memo(partial(encode_passages, self.sketcher), self.folder / "passages.memo")
         )
+
+    def varied_examples(self, suite: Suite) -> list[Example]:
+        return self.examples(dataclasses.replace(suite, cases=suite.varied))
 
     def examples(self, suite: Suite) -> list[Example]:
         path = self.folder / f"{suite.name}.examples"
@@ -92,13 +94,16 @@ class Workshop:
         return examples
 
 
-def train_ranker(workshop: Workshop, suites: Iterable[Suite], out: Path, *, seed: int = 0) -> None:
-    examples = [example for suite in suites for example in workshop.examples(suite)]
+def train_ranker(workshop: Workshop, suites: Iterable[Suite], out: Path, *, seed: int) -> Tadm:
+    examples = [example for suite in suites for example in workshop.varied_examples(suite)]
     answered = [example for example in examples if example.relevant.any()]
-    lessons = [Lesson(example.features, example.relevant[:, None].float().log()) for example in answered]
+    lessons = labelled_lessons(answered)
     scout = fit(lessons, workshop.folder / "shortlister.safetensors", workshop.device, seed=seed, epochs=4)
-    model = fit(with_cross(workshop, scout, answered, lessons), out / "tadm.safetensors", workshop.device, seed=seed)
-    train_verdict(workshop, model, examples, out, seed=seed)
+    return fit(with_cross(workshop, scout, answered, lessons), out / "tadm.safetensors", workshop.device, seed=seed)
+
+
+def labelled_lessons(examples: Sequence[Example]) -> list[Lesson]:
+    return [Lesson(example.features, example.relevant[:, None].float().log()) for example in examples]
 
 
 def fit(
@@ -149,33 +154,3 @@ def _loss(model: Tadm, device: torch.device, lessons: list[Lesson]) -> Tensor:
     cross = pad(crosses).to(device)
     listed = features.present[..., 0] & ~cross.isnan()
     return 0.5 * marginal(first) + marginal(model.rescore(features, first, states, cross.nan_to_num(), listed))
-
-
-def judge(workshop: Workshop, model: Tadm, example: Example) -> tuple[Tensor, bool]:
-    """The verdict's features, and whether a relevant passage was among those read."""
-    ranking = rank(model, workshop.cross, example.question, example.features, example.passages)
-    contenders = read_contenders(workshop.reader, example.question, ranking)
-    found = any(contender.ranked.passage.document in example.case.relevant for contender in contenders)
-    return verdict_features(example.question, ranking, contenders), found
-
-
-def train_verdict(workshop: Workshop, model: Tadm, examples: Sequence[Example], out: Path, *, seed: int) -> None:
-    """Each suite's two classes weigh the same. An answerable case whose passage was missed teaches nothing."""
-    two_sided = {example.suite for example in examples if not example.case.relevant}
-    rows = []
-    for example in tqdm([example for example in examples if example.suite in two_sided], "reading", mininterval=5):
-        features, found = judge(workshop, model, example)
-        if found or not example.case.relevant:
-            rows.append((features, example.suite, found))
-    sizes = Counter((group, found) for _, group, found in rows)
-    torch.manual_seed(seed)
-    verdict = Verdict()
-
-    def loss(batch: list[tuple[Tensor, str, bool]]) -> Tensor:
-        weights = torch.tensor(
-            [(sizes[group, True] + sizes[group, False]) / sizes[group, found] for _, group, found in batch]
-        )
-        logits = verdict(torch.stack([features for features, _, _ in batch]))
-        return binary_cross_entropy_with_logits(logits, torch.tensor([float(found) for *_, found in batch]), weights)
-
-    train(verdict, rows, loss, Plan(epochs=40, batch=128, rate=1e-2, decay=0.1, seed=seed), out / "verdict.safetensors")

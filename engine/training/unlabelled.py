@@ -27,7 +27,7 @@ _ALPHA = 0.7
 
 
 def train_unlabelled(workshop: Workshop, suites: Iterable[Suite], model: str, out: Path, *, seed: int) -> None:
-    examples = [example for suite in suites for example in workshop.examples(suite) if example.case.answers]
+    examples = [example for suite in suites for example in workshop.varied_examples(suite) if example.case.answers]
     if not examples:
         raise QuothError('Training without labels needs cases that have "answers".')
     lessons = unlabelled_lessons(workshop, examples, model)

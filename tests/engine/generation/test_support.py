@@ -37,6 +37,10 @@ def test_the_same_facts_in_other_words_are_kept(claim):
         "Use `/ticket create`.",
         "See https://example.org/bridge.",
         "I drove over the bridge.",
+        "Use `/ticket op`.",
+        "See bridge.com for more.",
+        "It carries €160,000 cars.",
+        "It carries -160,000 cars.",
     ],
 )
 def test_a_changed_name_number_date_negation_or_literal_is_caught(claim):

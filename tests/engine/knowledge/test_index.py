@@ -62,8 +62,12 @@ def test_sentences_end_where_readers_end_them(sentences):
 
 
 def test_steps_and_code_stay_whole():
-    parts = ["Do this:", "1. Open it. Wait.\n2. Close it.", "```\na. B\n\nc\n```", "Done."]
+    parts = ["Do this:", "1. Open it. Wait.\n2. Close it.", "```\na. B\n\nc\n```", "- Be kind. No insults.", "Done."]
     assert split_sentences("\n\n".join(parts)) == parts
+
+
+def test_a_lone_step_with_many_lines_is_no_trap():
+    assert len(split_sentences("1. Install it" + "\n    more text here" * 300)) == 1
 
 
 @given(st.text(alphabet="aB1. \n`?。"))

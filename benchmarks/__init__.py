@@ -1,0 +1,1 @@
+"""Measurements against peers and ablations. Run each as `python -m benchmarks.NAME --help`."""

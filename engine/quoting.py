@@ -12,7 +12,7 @@ from engine.quotes.quote import Quote, Suggestion, Suggestions
 from engine.quotes.store import QuoteStore
 from engine.worker import Worker
 
-FITS = 0.2
+_FITS = 0.3
 
 _OWN_BONUS = 0.1  # About what a quote loses by having no situations, as a community's own seldom do.
 _SPARE = 8
@@ -50,7 +50,7 @@ class Quoter:
                 seen.append(own)
         # Whoever asks for a whole bank in order gets all of it.
         ranked = (distinct + repeats if self._replacement and len(distinct) < count else distinct)[:count]
-        return Suggestions(tuple(ranked), bool(ranked) and ranked[0].score >= FITS and not distress, distress)
+        return Suggestions(tuple(ranked), bool(ranked) and ranked[0].score >= _FITS and not distress, distress)
 
     async def get(self, ids: Sequence[str], scope: Scope | None) -> dict[str, Quote]:
         if self._replacement:

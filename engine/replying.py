@@ -13,7 +13,7 @@ from engine.generation.writing import Writer
 from engine.knowledge.documents import Passage
 from engine.knowledge.library import Library
 from engine.models import Models
-from engine.ranking.intent import Intent
+from engine.ranking.intent import Intent, is_statement
 from engine.ranking.passage_encoding import labelled
 from engine.ranking.selector import Evidence, select_answers, select_by_words, select_news
 from engine.retrieval import Request, Retrieval, decide, is_related, retrieve, understand
@@ -34,7 +34,7 @@ class Replier:
     async def reply(self, turns: Sequence[Turn], scope: Scope) -> AsyncGenerator[ReplyEvent, None]:
         request = await self._worker(understand, self._models, turns)  # 1. Read.
         if request.is_small_talk:
-            yield _small_talk(request, turns, scope)
+            yield _small_talk(request.intent, turns, scope)
             return
         retrieval, _ = await self._look_up(request, scope)  # 2. Retrieve. 3. Rank. 4. Decide.
         evidence = await self._worker(self._select, request, retrieval, turns)  # 5. Select.
@@ -42,7 +42,7 @@ class Replier:
             yield await self._without_evidence(request, retrieval, turns, scope)
             return
 
-        answer = Answer(evidence)
+        answer = Answer(evidence, request.reading.question)
         if not (evidence[0].is_literal or request.foreign or request.intent == Intent.MORE):
             writer, check = await self._worker(lambda: (self._writer, self._models.support))
             requests = [_prompt(request, each) for each in evidence]
@@ -102,7 +102,9 @@ class Replier:
         if request.intent == Intent.MORE:
             return Reply(phrases.vary(phrases.NOTHING_MORE, turns), "unknown")
         if request.intent != Intent.QUESTION:
-            return _small_talk(request, turns, scope)
+            return _small_talk(request.intent, turns, scope)
+        if is_statement(request.reading.question) and not request.foreign:
+            return _small_talk(Intent.REMARK, turns, scope)
         if self._unsourced and not request.about_quoth:
             writer = await self._worker(lambda: self._writer)
             asked = prompts.from_memory(request.reading.question, earlier=request.reading.earlier)
@@ -116,10 +118,10 @@ class Replier:
         return Reply(refusal, "unknown")
 
 
-def _small_talk(request: Request, turns: Sequence[Turn], scope: Scope) -> Reply:
-    if scope.persona and request.intent in (Intent.GREETING, Intent.IDENTITY):
+def _small_talk(intent: Intent, turns: Sequence[Turn], scope: Scope) -> Reply:
+    if scope.persona and intent in (Intent.GREETING, Intent.IDENTITY):
         return Reply(scope.persona, "chat")
-    return Reply(phrases.vary(phrases.SMALL_TALK[request.intent], turns), "chat")
+    return Reply(phrases.vary(phrases.SMALL_TALK[intent], turns), "chat")
 
 
 def _prompt(request: Request, evidence: Evidence) -> str:

@@ -8,13 +8,13 @@ import regex
 from engine.dialogue import Citation, Reply
 from engine.generation.support import Claim
 from engine.knowledge.documents import Passage
-from engine.knowledge.sentences import split_sentences
 from engine.knowledge.terms import terms
 from engine.ranking.passage_encoding import labelled
 from engine.ranking.selector import Evidence
 
 _MAX_SENTENCES = 2
-_ENOUGH_WORDS = 35
+_ENOUGH_WORDS = 30
+_SHORT_SPAN = 4
 # A bare yes or no is a claim that no sentence of the source can confirm.
 _YES_OR_NO = regex.compile(r"^(?:Yes|No)(?:[,.!;:]\s*|$)(?P<initial>(?:\w(?=\w*[ ,]))?)")
 
@@ -27,54 +27,53 @@ def cite(passage: Passage, excerpt: str) -> Citation:
 @dataclass
 class Answer:
     evidence: Sequence[Evidence]
-    text: str = ""
-    verbatim: bool = False
+    question: str = ""
     is_complete: bool = False
+    _sentences: list[str] = field(default_factory=list)
     _used: dict[int, set[str]] = field(default_factory=dict)
-    _sentences: int = 0
+
+    @property
+    def text(self) -> str:
+        """What may be shown: nothing, for as long as the sentences leave out the answer that the reader found."""
+        text = " ".join(self._sentences)
+        return text if any(_holds(text, self.evidence[place].answer) for place in self._used) else ""
 
     def offer(self, sentence: str, shares: Sequence[float], check: Callable[[Claim], bool]) -> None:
         """Keeps the sentence if a passage that helped to write it supports it. One that fails ends the reply."""
         sentence = _YES_OR_NO.sub(lambda found: found["initial"].upper(), sentence)
-        if not sentence or sentence in self.text:
+        if not sentence or sentence in self._sentences:
             return
+        self.is_complete = True
         for place in sorted(range(len(shares)), key=lambda place: -shares[place]):
             evidence = self.evidence[place]
             grounds = _grounds(sentence, evidence.sentences)
-            if check(Claim(sentence, labelled(evidence.passage, " ".join(grounds)), evidence.passage.text)):
-                self._add(sentence, place, grounds)
-                self._sentences += 1
-                self.is_complete = (
-                    self._sentences >= _MAX_SENTENCES
-                    or len(self.text.split()) >= _ENOUGH_WORDS
-                    or self._has_answer(place)
-                )
+            source = labelled(evidence.passage, " ".join(grounds))
+            if check(Claim(sentence, source, evidence.passage.text, self.question)):
+                self._sentences.append(sentence)
+                self._used.setdefault(place, set()).update(grounds)
+                exhausted = evidence.answer is not None or len(evidence.sentences) == 1
+                enough = len(self.text.split()) >= _ENOUGH_WORDS or bool(self.text and exhausted)
+                self.is_complete = enough or len(self._sentences) >= _MAX_SENTENCES
                 return
-        self.is_complete = True
 
     def finish(self) -> Reply:
-        """If the model said nothing that passed, or left out the answer itself, the source speaks."""
-        best = self.evidence[0]
-        if not self.text or (best.answer and not any(self._has_answer(place) for place in self._used)):
-            self._add(_join(best.passage.text, best.lead), 0, best.lead)
-            self.verbatim = True
-        citations = [
-            cite(passage, _join(passage.text, [each for each in split_sentences(passage.text) if each in used]))
-            for place, used in self._used.items()
-            if (passage := self.evidence[place].passage)
-        ]
-        return Reply(self.text, "grounded", tuple(citations), self.verbatim)
+        """If the model said nothing that may be shown, the source speaks."""
+        if not self.text:
+            best = self.evidence[0]
+            quoted = _join(best.passage.text, best.lead)
+            return Reply(quoted, "grounded", (cite(best.passage, quoted),), verbatim=True)
+        citations = []
+        for place, used in self._used.items():
+            evidence = self.evidence[place]
+            grounds = [sentence for sentence in evidence.sentences if sentence in used]
+            citations.append(cite(evidence.passage, _join(evidence.passage.text, grounds)))
+        return Reply(self.text, "grounded", tuple(citations))
 
-    def _has_answer(self, place: int) -> bool:
-        answer = self.evidence[place].answer
-        if answer is None:
-            return place > 0
-        wanted = set(terms(answer))
-        return len(wanted & set(terms(self.text))) >= 0.75 * len(wanted)
 
-    def _add(self, text: str, place: int, grounds: Sequence[str]) -> None:
-        self.text = f"{self.text} {text}".lstrip()
-        self._used.setdefault(place, set()).update(grounds)
+def _holds(text: str, answer: str | None) -> bool:
+    """A long span is a description, which a reply may shorten."""
+    wanted = set(terms(answer or ""))
+    return len(wanted & set(terms(text))) >= len(wanted) * (1 if len(wanted) <= _SHORT_SPAN else 0.6)
 
 
 def _grounds(claim: str, sentences: Sequence[str]) -> list[str]:

@@ -1,7 +1,7 @@
 """What the language model is told. The instruction and examples are read once, at start, and cost no reply any time."""
 
 LENGTH = "Answer in one or two short sentences."
-INSTRUCTION = f"You answer from the source, keeping its own words, names and numbers, and add nothing. {LENGTH}"
+INSTRUCTION = f"You answer from the source, in the source's own words, leaving out what was not asked. {LENGTH}"
 
 
 def request(message: str, source: str, *, earlier: str = "") -> str:
@@ -15,23 +15,27 @@ def from_memory(message: str, *, earlier: str = "") -> str:
 EXAMPLES = (
     (
         request(
-            "who designed it",
-            "Sydney Harbour Bridge: Completed in 1932 to a design by John Bradfield, it carries trains and cars.",
+            "who was the architect",
+            "Sydney Opera House: Opened in 1973 after long delays, it was designed by Jørn Utzon, who never saw it.",
         ),
-        "It was designed by John Bradfield.",
+        "It was designed by Jørn Utzon.",
     ),
     (
         request(
             "Can I sell my old keyboard here?",
-            "Sales are allowed only in #market. Each post must state a price, and is removed after 14 days.",
+            "To keep chat tidy, sales are allowed only in #market. Each post must state a price.",
         ),
         "Sales are allowed only in #market, and each post must state a price.",
     ),
     (
         request(
-            "I saw an octopus today!",
-            "Octopus: An octopus has three hearts, two of which pump blood through the gills.",
+            "What was the main reason that the builders stopped work on the tower?",
+            "After the third floor, construction was halted for a century because of war, and the soil settled.",
         ),
+        "Construction was halted because of war.",
+    ),
+    (
+        request("I saw an octopus today!", "Octopus: It has three hearts, two of which pump blood through the gills."),
         "An octopus has three hearts, two of which pump blood through the gills.",
     ),
 )

@@ -24,6 +24,8 @@ class Claim:
     evidence: str
     surroundings: str = ""
     """The rest of the passage, which may give the name that the evidence calls "she"."""
+    question: str = ""
+    """Its words are no novelty if the passage has them too."""
 
 
 def keeps_facts(claim: Claim) -> bool:
@@ -51,7 +53,8 @@ def support_features(entailment: Encoder, claims: Sequence[Claim]) -> Tensor:
 def _overlap(claim: Claim) -> list[float]:
     said, source = words(claim.text), words(claim.evidence)
     content = set(terms(claim.text))
-    novel = content - set(terms(claim.evidence)) - (names(claim.text) & set(terms(claim.surroundings)))
+    borrowed = names(claim.text) | set(terms(claim.question))
+    novel = content - set(terms(claim.evidence)) - (borrowed & set(terms(claim.surroundings)))
     return [
         len(novel) / len(content) if content else 1.0,
         math.log1p(len(novel)),

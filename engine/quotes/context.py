@@ -20,7 +20,7 @@ def recent_texts(turns: Sequence[Turn]) -> list[str]:
     """What people have said since the last long pause. The bot's own turns count only when there are no others."""
     recent = turns[since_pause(turns) :]
     spoken = [turn for turn in recent if turn.speaker == "user"] or recent
-    return [turn.text for turn in spoken if words(turn.text)]
+    return [" ".join(turn.text.split()[-_MAX_WORDS:]) for turn in spoken if words(turn.text)]
 
 
 def context_text(texts: Sequence[str]) -> str:

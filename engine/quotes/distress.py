@@ -11,5 +11,5 @@ class DistressDetector(nn.Module):
         self.layers = nn.Sequential(nn.Dropout(0.2), nn.Linear(width, 1))
 
     def forward(self, vectors: Tensor) -> Tensor:
-        logits: Tensor = self.layers(10 * vectors)
+        logits: Tensor = self.layers(5 * vectors)
         return logits[..., 0]

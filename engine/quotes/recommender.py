@@ -11,6 +11,7 @@ import numpy as np
 import torch
 from safetensors.numpy import load_file, save_file
 from torch import Tensor
+from torch.nn.functional import normalize
 
 from engine.dialogue import Turn
 from engine.encoder import Encoder
@@ -28,6 +29,7 @@ from engine.shipped import fingerprint, load_weights, weights_file
 
 _RERANKED = 16
 _TOPIC_WORDS = 3
+_FULL_MESSAGE = 12
 _SAME_SAYING = 0.75
 
 
@@ -55,9 +57,12 @@ class Recommender:
             return [], False
         context = context_text(texts)
         # One sad message among cheerful ones is lost in their sum, so each is also read alone.
-        pooled, sketches = self.sketcher(list(dict.fromkeys([context, *texts[-3:]])))
+        readings = list(dict.fromkeys([context, *texts[-3:]]))
+        pooled, sketches = self.sketcher(readings)
         view = View.MEANING if len(words(context)) <= _TOPIC_WORDS else View.SITUATION
-        query = self._model.project(pooled[:1], torch.tensor([view]))[0]
+        whole, latest = self._model.project(pooled[[0, readings.index(texts[-1])]], torch.tensor([view, view]))
+        # The latest message is the moment, if it is long enough to be one.
+        query = normalize(whole + latest * min(len(words(texts[-1])) / _FULL_MESSAGE, 1) ** 2 * 2, dim=0)
 
         wanted = max(count, _RERANKED) + len(exclude)
         found = [quote for index in indexes for quote in index.search(query, wanted) if quote.id not in exclude]

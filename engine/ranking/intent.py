@@ -9,6 +9,10 @@ from torch.nn.functional import normalize
 from engine.knowledge.terms import terms, words
 from engine.ranking.sketch import Sketch
 
+_KEYWORDS = 6
+_WONDERING = {"who", "what", "whats", "when", "where", "why", "how", "which"}
+_ASKING = {"is", "are", "do", "does", "did", "can", "could", "should", "will", "tell", "explain", "list", "give"}
+
 
 class Intent(StrEnum):
     QUESTION = "question"
@@ -26,6 +30,12 @@ class Intent(StrEnum):
     IDENTITY = "identity"
 
 
+def is_statement(text: str) -> bool:
+    """By its form. One that reports a problem is looked up as a question, but it asked nothing that can be refused."""
+    said = words(text)
+    return "?" not in text and len(said) > _KEYWORDS and said[0] not in _ASKING and _WONDERING.isdisjoint(said)
+
+
 def intent_features(text: str, vector: Tensor, sketch: Sketch) -> Tensor:
     """The pooled vector mostly tells the subject; the first tokens tell what the message does with it."""
     said = words(text)
@@ -35,7 +45,7 @@ def intent_features(text: str, vector: Tensor, sketch: Sketch) -> Tensor:
         "?" in text,
         not {"you", "your", "u", "ur", "yourself"}.isdisjoint(said),
         not {"i", "my", "im", "we"}.isdisjoint(said),
-        not {"who", "what", "whats", "when", "where", "why", "how", "which"}.isdisjoint(said[:3]),
+        not _WONDERING.isdisjoint(said[:3]),
         min(len(terms(text)), 6) / 6,
         min(len(said), 20) / 20,
     ]

@@ -8,12 +8,17 @@ import torch
 from torch import Tensor
 from torch.nn.functional import cross_entropy
 
+from engine.quotes.builtin import builtin_quotes
 from engine.ranking.intent import Intent, IntentClassifier, intent_features
 from engine.ranking.sketch import Sketcher
-from engine.training.conversations import TEXT, Suite
+from engine.training.conversations import TEXT, Suite, written_cases
 from engine.training.trainer import Plan, train
 
 _QUESTIONS_A_SUITE = 250
+_STATEMENTS = 300
+_FACTS = 150
+_COURTEOUS = 90
+_COURTESIES = ("Hi!", "Hello,", "hey", "Thanks!", "thank you.", "Wow.", "ok", "Yeah,", "lol", "That's interesting.")
 _ASKING = ("who", "what", "when", "where", "why", "how", "which", "and ")
 
 
@@ -30,6 +35,14 @@ def train_intents(sketcher: Sketcher, suites: Iterable[Suite], out: Path, *, see
         questions = sorted({text for text in messages if "?" in text or text.lower().startswith(_ASKING)})
         for text in chance.sample(questions, min(len(questions), _QUESTIONS_A_SUITE)):
             labelled.append((text.rstrip("?") if chance.random() < 0.4 else text, Intent.QUESTION))
+
+    statements = [text for quote in builtin_quotes() for text in quote.situations if {"?", "\n"}.isdisjoint(text)]
+    labelled += [(text, Intent.REMARK) for text in chance.sample(statements, _STATEMENTS)]
+    facts = sorted({turn.text for case in written_cases("*") for turn in case.turns if turn.speaker == "bot"})
+    labelled += [(text, Intent.REMARK) for text in chance.sample([each for each in facts if len(each) > 60], _FACTS)]
+    for intent in (Intent.QUESTION, Intent.REMARK, Intent.QUOTH, Intent.PERSONAL):  # A courtesy first changes nothing.
+        for text in chance.sample([text for text, own in labelled if own == intent], _COURTEOUS):
+            labelled.append((f"{chance.choice(_COURTESIES)} {text}", intent))
 
     vectors, sketches = sketcher([text for text, _ in labelled])
     examples = [

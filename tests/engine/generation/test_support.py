@@ -75,7 +75,8 @@ def test_a_sentence_cites_the_passage_that_wrote_it_and_only_the_sentence_that_i
     assert [(each.document, each.excerpt) for each in reply.citations] == [("Fees", "Students pay 40.")]
 
 
-def test_a_true_sentence_that_misses_the_answer_is_completed_by_the_source():
+def test_a_true_sentence_that_misses_the_answer_gives_way_to_the_source():
     answer = Answer([evidence("Club", "The club was founded in 1921.", answer="1921")])
     answer.offer("The club was founded.", [1.0], keeps_facts)
-    assert "1921" in answer.finish().text
+    assert answer.text == ""
+    assert answer.finish().text == "The club was founded in 1921."

@@ -7,6 +7,8 @@ from typing import Any
 import click
 
 from bot.cli.asking import ask, quote, search
+from bot.cli.backup import backup, restore
+from bot.cli.doctor import doctor
 from bot.cli.learn import learn, sources
 from bot.cli.quotes import quotes
 from bot.cli.spaces import invite, spaces
@@ -47,5 +49,5 @@ def chat() -> None:
     asyncio.run(converse(Settings.load()))
 
 
-for command in (ask, search, quote, learn, sources, quotes, spaces, invite, train, evaluate):
+for command in (ask, search, quote, learn, sources, quotes, spaces, invite, doctor, backup, restore, train, evaluate):
     main.add_command(command)

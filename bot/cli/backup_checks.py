@@ -1,0 +1,66 @@
+"""The database as a plain SQLite file, examined without migrating it or making a key."""
+
+import sqlite3
+from contextlib import closing
+from pathlib import Path
+from typing import Any
+
+from cryptography.fernet import InvalidToken
+
+from bot.chat.cipher import Cipher, _read_key
+from engine.database import _revisions, _url
+from engine.settings import Settings
+
+KEY_FILE = "secret.key"
+
+
+def database_file(settings: Settings) -> Path:
+    return Path(str(_url(settings).database))
+
+
+def current_key(settings: Settings) -> str:
+    return settings.secret_key or _read_key(settings.home / KEY_FILE)
+
+
+def connect(file: Path, *, patience: float = 30) -> closing[sqlite3.Connection]:
+    return closing(sqlite3.connect(file, timeout=patience, isolation_level=None))
+
+
+def is_damage(error: sqlite3.Error) -> bool:
+    return error.sqlite_errorcode & 0xFF in (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB)
+
+
+def is_intact(database: sqlite3.Connection) -> bool:
+    try:
+        sound = database.execute("PRAGMA integrity_check(1)").fetchall() == [("ok",)]
+        return sound and not database.execute("PRAGMA foreign_key_check").fetchall()
+    except sqlite3.Error as error:
+        if is_damage(error):
+            return False
+        raise
+
+
+def revision(database: sqlite3.Connection) -> str | None:
+    """None for a database that Quoth has not written."""
+    rows = _rows(database, "alembic_version", "version_num")
+    return rows[0][0] if rows else None
+
+
+def is_newer(database: sqlite3.Connection) -> bool:
+    return revision(database) not in [None, *_revisions()]
+
+
+def key_opens(database: sqlite3.Connection, key: str) -> bool:
+    """Any key opens a database in which nothing is sealed yet."""
+    stored = dict(_rows(database, "secrets", "name, value"))
+    if "proof" in stored:
+        try:
+            Cipher(key, stored["salt"]).unseal(stored["proof"])
+        except InvalidToken:
+            return False
+    return True
+
+
+def _rows(database: sqlite3.Connection, table: str, columns: str) -> list[Any]:
+    exists = database.execute("SELECT 1 FROM sqlite_master WHERE name = ?", [table]).fetchall()
+    return database.execute(f"SELECT {columns} FROM {table}").fetchall() if exists else []

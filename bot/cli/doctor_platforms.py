@@ -1,0 +1,106 @@
+"""Asks each platform about the bot. It opens no gateway and takes no update, so a running bot loses nothing."""
+
+import asyncio
+from collections.abc import AsyncIterator
+
+import discord
+
+from bot.cli.doctor_finding import Finding
+from bot.discord import client as discord_client
+from bot.discord.outlets import FAULTS
+from bot.telegram import client as telegram_client
+from bot.telegram.api import OFFICIAL_URL, Api
+from engine.errors import QuothError
+from engine.settings import Settings
+
+PATIENCE = 20.0
+_SERVERS_A_PAGE = 200
+
+_NO_TOKEN = "No token is set, so `quoth` opens the terminal chat. Put DISCORD_TOKEN or TELEGRAM_TOKEN in .env."
+_NO_INTENT = (
+    "The Message Content Intent is off, so the bot sees only mentions, direct messages and commands. Open your "
+    "application at https://discord.com/developers/applications, choose Bot, switch it on, and restart Quoth."
+)
+_PRIVACY_MODE = (
+    "Privacy mode is on, so in groups the bot sees only commands and replies. Make it an admin of each group, or send "
+    "/setprivacy to @BotFather, choose Disable, then remove the bot from each group and add it again."
+)
+
+
+async def check_platforms(settings: Settings) -> list[Finding]:
+    checks = []
+    if settings.discord_token:
+        checks.append(_gathered("Discord", _discord(settings)))
+    if settings.telegram_token:
+        checks.append(_gathered("Telegram", _telegram(settings.telegram_token, settings.telegram_api_url)))
+    findings = [finding for found in await asyncio.gather(*checks) for finding in found]
+    return findings or [Finding("warning", "Tokens", _NO_TOKEN)]
+
+
+async def _gathered(platform: str, check: AsyncIterator[Finding]) -> list[Finding]:
+    findings = []
+    try:
+        async with asyncio.timeout(PATIENCE):
+            async for finding in check:
+                findings.append(finding)
+    except QuothError as error:
+        findings.append(Finding("fault", platform, str(error)))
+    except TimeoutError:
+        fix = f"Check the network, and QUOTH_{platform.upper()}_API_URL if you have set it."
+        findings.append(Finding("fault", platform, f"No answer came in {PATIENCE:.0f} seconds. {fix}"))
+    return findings
+
+
+async def _discord(settings: Settings) -> AsyncIterator[Finding]:
+    discord_client._configure_library(settings)
+    async with discord.Client(intents=discord.Intents(guilds=True)) as client:
+        await discord_client._Client._log_in(client, settings.discord_token or "")  # type: ignore[arg-type]
+        assert client.application
+        yield Finding("ok", "Discord", f"The token is that of {client.user}.")
+        flags = client.application.flags
+        if flags.gateway_message_content or flags.gateway_message_content_limited:
+            yield Finding("ok", "Discord", "The Message Content Intent is on.")
+        else:
+            yield Finding("warning", "Discord", _NO_INTENT)
+        for finding in await _permissions(client, client.application.id):
+            yield finding
+
+
+async def _permissions(client: discord.Client, application: int) -> list[Finding]:
+    """Those of the bot's roles. A channel may override them."""
+    wanted = discord_client._PERMISSIONS
+    link = discord.utils.oauth_url(application, permissions=wanted)
+    try:
+        servers = page = await client.http.get_guilds(_SERVERS_A_PAGE, with_counts=False)
+        while len(page) == _SERVERS_A_PAGE:
+            page = await client.http.get_guilds(_SERVERS_A_PAGE, after=page[-1]["id"], with_counts=False)
+            servers = servers + page
+    except FAULTS:
+        return [Finding("warning", "Discord", "I could not list the servers to check permissions. Try again later.")]
+    if not servers:
+        return [Finding("warning", "Discord", f"The bot is in no server. Add it to one: {link}")]
+    findings = []
+    for server in servers:
+        held = discord.Permissions(int(server.get("permissions", 0)))
+        if not held.administrator and (lacking := [_label(name) for name, on in wanted & ~held if on]):
+            fix = f"Give them to its role, or add it again: {link}"
+            findings.append(Finding("warning", "Discord", f"In {server['name']} it lacks {', '.join(lacking)}. {fix}"))
+    return findings or [Finding("ok", "Discord", f"Its roles have the permissions in every server ({len(servers):,}).")]
+
+
+def _label(permission: str) -> str:
+    """As Discord's settings name it."""
+    return "View Channels" if permission == "read_messages" else permission.replace("_", " ").title()
+
+
+async def _telegram(token: str, url: str | None) -> AsyncIterator[Finding]:
+    api = Api(token, (url or OFFICIAL_URL).rstrip("/"), asyncio.sleep)
+    try:
+        await telegram_client._log_in(api)
+        yield Finding("ok", "Telegram", f"The token is that of @{api.username}.")
+        if api.bot.can_read_all_group_messages:
+            yield Finding("ok", "Telegram", "Privacy mode is off.")
+        elif api.bot.can_read_all_group_messages is False:
+            yield Finding("warning", "Telegram", _PRIVACY_MODE)
+    finally:
+        await api.shutdown()

@@ -1,5 +1,6 @@
 """A question becomes a streamed, cited and stored reply."""
 
+from collections.abc import Sequence
 from contextlib import aclosing
 from dataclasses import replace
 
@@ -12,7 +13,9 @@ from bot.chat.events import Message
 from bot.chat.history import as_turns
 from bot.chat.markup import parse
 from bot.chat.outlet import Outlet, Post
+from bot.chat.persisting import persist
 from bot.chat.rating import VOTE_BUTTONS
+from bot.chat.sharing import documents_in, take_documents
 from bot.chat.splitting import text_of
 from engine.dialogue import MAX_MESSAGE_CHARACTERS, Reply, Scope, Turn
 
@@ -35,10 +38,44 @@ def objection(text: str) -> str | None:
     return None if text.strip() else phrases.EMPTY_MESSAGE
 
 
-async def answer(
-    services: Services, question: Question, outlet: Outlet, *, target: Message | None = None, repeat: bool = False
+def question_of(message: Message, mark: int, *, stored: bool) -> Question:
+    return Question(place=message.place, mark=mark, unstored=None if stored else message)
+
+
+async def respond(
+    services: Services,
+    message: Message,
+    mark: int,
+    outlet: Outlet,
+    *,
+    stored: bool,
+    target: Message | None = None,
+    repeat: bool = False,
 ) -> bool:
-    """Returns False, having said nothing, when the question has been erased."""
+    """Reads a message's documents and answers it, as it now stands. False, having said nothing, when it is gone."""
+    if (current := services.revisions.current(message)) is None:
+        return False
+    question = question_of(current, mark, stored=stored)
+    if current.addressed and documents_in(current):
+        if not await _turns(services, question):
+            return False
+        if not await take_documents(services, current, question, outlet):
+            return True
+        if stored and target is None:
+            await services.inbox.begin_answer(mark)
+    return await answer(services, question, outlet, target=target, repeat=repeat)
+
+
+async def answer(
+    services: Services,
+    question: Question,
+    outlet: Outlet,
+    *,
+    target: Message | None = None,
+    repeat: bool = False,
+    begun: Sequence[str] = (),
+) -> bool:
+    """Returns False, having said nothing, when the question has been erased. `begun` are messages to write over."""
     turns = await _turns(services, question)
     if not turns:
         return False
@@ -47,7 +84,7 @@ async def answer(
         # The bot never saw the target, as under Telegram's privacy mode. It is read now, and not stored.
         asked = replace(asked, reply_to=len(earlier))
         earlier.append(Turn("user", target.text, target.author.name, target.time))
-    delivery = Delivery(outlet, heading=phrases.question(asked.text) if repeat else ())
+    delivery = Delivery(outlet, replacing=begun, heading=phrases.question(asked.text) if repeat else ())
     reply = await delivery.stream(services.engine.reply([*earlier, asked], await _scope(services, question)))
     if text_of(parse(reply.text)).strip():
         await _conclude(services, question, reply, delivery)
@@ -68,21 +105,20 @@ async def join_in(services: Services, question: Question, outlet: Outlet) -> Non
 
 
 async def _turns(services: Services, question: Question) -> list[Turn]:
-    message = question.message
-    if question.stored:
-        return as_turns(await services.history.context(message.place.conversation, question.mark))
-    earlier = as_turns(await services.history.recent(message.place.conversation, question.mark))
+    if (message := question.unstored) is None:
+        return as_turns(await services.history.context(question.place.conversation, question.mark))
+    earlier = as_turns(await services.history.recent(question.place.conversation, question.mark))
     return [*earlier, Turn("user", message.words, message.author.name, message.time)]
 
 
 async def _scope(services: Services, question: Question) -> Scope:
-    place = question.message.place
+    place = question.place
     return scope_of(place, (await services.rules.of(place.space)).persona)
 
 
 async def _conclude(services: Services, question: Question, reply: Reply, delivery: Delivery) -> None:
-    place = question.message.place
+    place = question.place
     rated = question.stored and reply.status == "grounded" and place.platform != "terminal"
     await delivery.show(Post(phrases.answer(reply.text, reply.citations), VOTE_BUTTONS if rated else ()))
     if question.stored:
-        await services.history.record_reply(place, question.mark, reply, delivery.message_ids)
+        await persist(lambda: services.history.record_reply(place, question.mark, reply, delivery.message_ids))

@@ -9,10 +9,13 @@ from bot.chat.departures import Departures
 from bot.chat.events import Invocation, Message, Place
 from bot.chat.feedback import Feedback
 from bot.chat.history import History
+from bot.chat.inbox import Inbox
+from bot.chat.limits import Limits
 from bot.chat.markup import parse
 from bot.chat.offers import Offers
 from bot.chat.outlet import MAX_UPLOAD_BYTES, Outlet, Post, Span, Undeliverable, Upload
 from bot.chat.privacy import Privacy
+from bot.chat.revisions import Revisions
 from bot.chat.rules import Rules
 from bot.chat.shares import Shares, shared_shelf
 from engine.dialogue import Scope
@@ -33,14 +36,22 @@ class Services:
     feedback: Feedback
     privacy: Privacy
     departures: Departures
+    inbox: Inbox
+    limits: Limits
+    revisions: Revisions
 
 
 @dataclass(frozen=True, kw_only=True)
 class Question:
-    message: Message
+    place: Place
     mark: int
     """Its own turn, or if it is not stored, the newest turn when it arrived."""
-    stored: bool
+    unstored: Message | None = None
+    """The message itself, when its author's words may not be stored."""
+
+    @property
+    def stored(self) -> bool:
+        return self.unstored is None
 
 
 @dataclass(frozen=True, kw_only=True)

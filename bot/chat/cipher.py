@@ -11,7 +11,7 @@ from cryptography.fernet import Fernet, InvalidToken
 from cryptography.hazmat.primitives.kdf.scrypt import Scrypt
 from sqlalchemy import delete, insert, select, update
 
-from bot.chat.tables import offers, rules, secrets, spaces, turns
+from bot.chat.tables import inbox, offers, rules, secrets, spaces, turns
 from engine.database import Database
 from engine.errors import QuothError
 from engine.quotes.tables import IS_SEALED, quotes
@@ -62,7 +62,7 @@ async def unlock(settings: Settings, database: Database) -> Cipher:
 async def erase_sealed(database: Database) -> None:
     """Erase all that is encrypted, which takes no key. The next key to open the database becomes its key."""
     async with database.write() as connection:
-        for table in (turns, offers, secrets):
+        for table in (inbox, turns, offers, secrets):
             await connection.execute(delete(table))
         await connection.execute(delete(quotes).where(IS_SEALED))
         await connection.execute(update(spaces).values(title=None))

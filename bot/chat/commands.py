@@ -5,14 +5,13 @@ from dataclasses import KW_ONLY, dataclass
 from typing import Literal
 
 from bot.chat import phrases
-from bot.chat.answering import answer
-from bot.chat.call import Call, Question, Services
+from bot.chat.answering import respond
+from bot.chat.call import Call, Services
 from bot.chat.collecting import add_quote, export_quotes, find_quotes, remove_quote
 from bot.chat.configuring import configure
 from bot.chat.forgetting import forget, privacy, reset
 from bot.chat.quoting import suggest
 from bot.chat.rating import show_gaps
-from bot.chat.sharing import take_documents
 from bot.chat.teaching import learn, manage_documents
 
 Queue = Literal["intake", "replies", "quotes"]
@@ -40,6 +39,8 @@ class Command:
     """It works in a space that has not been admitted."""
     exempt: bool = False
     """No mode or list shuts it out, as none does a moderators' command."""
+    vital: bool = False
+    """No rate limit declines it, and it never goes stale."""
     spoken: bool = False
     """Its argument is a turn of the conversation."""
     queues: tuple[Queue, ...] = ("replies",)
@@ -49,12 +50,9 @@ class Command:
 
 
 async def _ask(services: Services, call: Call) -> None:
-    place = call.invocation.place
-    unseen = place.platform == "discord"  # The channel is not shown a slash command's arguments.
-    question = Question(message=call.invocation.as_message(), mark=call.mark, stored=call.stored)
-    if not await take_documents(services, question, call.outlet):
-        return
-    if not await answer(services, question, call.outlet, target=call.invocation.target, repeat=unseen):
+    message, target = call.invocation.as_message(), call.invocation.target
+    unseen = message.place.platform == "discord"  # The channel is not shown a slash command's arguments.
+    if not await respond(services, message, call.mark, call.outlet, stored=call.stored, target=target, repeat=unseen):
         await call.say(phrases.WITHDRAWN)
 
 
@@ -92,13 +90,14 @@ def _argument(name: str, *, required: bool) -> Argument:
     return Argument(name, phrases.ARGUMENT_DESCRIPTIONS[name], required)
 
 
-_EVERYDAY = ("ask", "sources", "quote", "reset", "privacy")
+_EVERYDAY = ("ask", "sources", "quote", "learn", "reset", "forget", "privacy")
 _ABOUT = phrases.COMMAND_DESCRIPTIONS
 _QUOTES: tuple[Queue, ...] = ("quotes",)
 _BOTH: tuple[Queue, ...] = ("replies", "quotes")
 
+ASK = Command("ask", _ABOUT["ask"], _argument("question", required=True), run=_ask, private=False, spoken=True)
 COMMANDS = (
-    Command("ask", _ABOUT["ask"], _argument("question", required=True), run=_ask, private=False, spoken=True),
+    ASK,
     Command("quote", _ABOUT["quote"], _argument("about", required=False), run=suggest, queues=_QUOTES),
     Command("addquote", _ABOUT["addquote"], _argument("quote", required=False), run=add_quote, queues=_QUOTES),
     Command("findquote", _ABOUT["findquote"], _argument("words", required=False), run=find_quotes, queues=_QUOTES),
@@ -115,11 +114,12 @@ COMMANDS = (
         _argument("change", required=False),
         run=configure,
         moderators=True,
+        vital=True,
         queues=("intake",),
     ),
     Command("gaps", _ABOUT["gaps"], run=show_gaps, moderators=True),
     Command("reset", _ABOUT["reset"], run=reset, private=False, queues=_BOTH),
-    Command("forget", _ABOUT["forget"], run=forget, strangers=True, exempt=True, queues=_BOTH),
+    Command("forget", _ABOUT["forget"], run=forget, strangers=True, exempt=True, vital=True, queues=_BOTH),
     Command(
         "privacy",
         _ABOUT["privacy"],
@@ -127,8 +127,13 @@ COMMANDS = (
         run=privacy,
         strangers=True,
         exempt=True,
+        vital=True,
         queues=_BOTH,
     ),
     Command("help", _ABOUT["help"], run=_help, exempt=True, queues=()),
     Command("admit", _ABOUT["admit"], _argument("code", required=True), run=_admit, strangers=True),
 )
+
+
+def command_named(name: str) -> Command | None:
+    return next((command for command in COMMANDS if command.name == name), None)

@@ -17,10 +17,10 @@ from engine.errors import QuothError
 class Delivery:
     """One post, which may change, across as many messages as it needs."""
 
-    def __init__(self, outlet: Outlet, *, replacing: str | None = None, heading: Sequence[Span] = ()) -> None:
+    def __init__(self, outlet: Outlet, *, replacing: Sequence[str] = (), heading: Sequence[Span] = ()) -> None:
         self._outlet = outlet
         self._heading = heading
-        self._shown: dict[str, Post | None] = {replacing: None} if replacing else {}
+        self._shown: dict[str, Post | None] = dict.fromkeys(replacing)
         self._next_edit = 0.0
 
     @property

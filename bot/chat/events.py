@@ -116,6 +116,8 @@ class Invocation:
     """Those that the argument mentions."""
     read_pins: Callable[[], Awaitable[Transcript]] | None = None
     read_thread: Callable[[], Awaitable[Transcript]] | None = None
+    token: str | None = None
+    """What Discord wants with the answer to a slash command."""
 
     def as_message(self) -> Message:
         return Message(
@@ -125,6 +127,7 @@ class Invocation:
             text=self.argument,
             time=self.time,
             reply_to=self.target.id if self.target else None,
+            addressed=True,
             attachments=(self.attachment,) if self.attachment else (),
         )
 

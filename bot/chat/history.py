@@ -5,13 +5,13 @@ from collections.abc import Collection, Sequence
 from dataclasses import asdict, dataclass
 from typing import Any, Literal
 
-from sqlalchemy import ColumnElement, Row, Select, delete, false, func, insert, select, update
+from sqlalchemy import ColumnElement, Insert, Row, Select, delete, false, func, insert, select, update
 from sqlalchemy.ext.asyncio import AsyncConnection
 
 from bot.chat.cipher import Cipher
 from bot.chat.events import Message, Place
 from bot.chat.links import without_links
-from bot.chat.tables import answers, offers, receipts, turns
+from bot.chat.tables import answers, inbox, offers, receipts, turns
 from engine.database import Database
 from engine.dialogue import Citation, Reply, Turn
 from engine.settings import Settings
@@ -50,7 +50,7 @@ class History:
         self._cipher = cipher
         self._settings = settings
 
-    async def record(self, message: Message, *, written_in: Place | None = None) -> int | None:
+    async def record(self, message: Message, *, written_in: Place | None, owed: Insert | None) -> int | None:
         """Returns its turn's id, or None for a duplicate. Its edits and its deletion will come from `written_in`."""
         conversation = message.place.conversation
         async with self._database.write() as connection:
@@ -69,19 +69,23 @@ class History:
             )
             if written_in:
                 await _receive(connection, written_in.conversation, [message.id], turn)
+            if owed is not None:
+                await connection.execute(owed.values(turn=turn))
             return turn
 
-    async def acknowledge(self, conversation: str, event_id: str) -> int | None:
+    async def acknowledge(self, conversation: str, event_id: str, *, owed: Insert | None = None) -> int | None:
         """Take an event that is no turn. Returns its mark, or None for a duplicate."""
         async with self._database.write() as connection:
             if await _received(connection, conversation, event_id):
                 return None
             await _receive(connection, conversation, [event_id])
-        return await self.mark()
+            if owed is not None:
+                await connection.execute(owed)
+            return await _mark(connection)
 
     async def mark(self) -> int:
         async with self._database.read() as connection:
-            return await connection.scalar(select(func.max(turns.c.id))) or 0
+            return await _mark(connection)
 
     async def record_reply(self, place: Place, question: int, reply: Reply, message_ids: Sequence[str]) -> None:
         """Stores nothing when the question was erased meanwhile, since a reply may repeat it."""
@@ -92,6 +96,7 @@ class History:
                 turn = await self._append(connection, asked.conversation, message_ids, **columns)
                 verdict = {"audience": place.audience, "unknown": reply.status == "unknown"}
                 await connection.execute(insert(answers).values(turn=turn, question=question, **verdict))
+                await connection.execute(delete(inbox).filter_by(turn=question))
 
     async def record_quote(
         self, place: Place, person: str, quote_id: str, text: str, message_ids: Sequence[str]
@@ -168,6 +173,7 @@ class History:
         async with self._database.write() as connection:
             stale = receipts.c.turn.is_(None) & (receipts.c.time < now - _RECEIPT_SECONDS)
             await connection.execute(delete(receipts).where(stale))
+            await connection.execute(delete(inbox).where(inbox.c.turn.is_(None), inbox.c.time < now - DAY))
         await self._database.scrub()
 
     async def _revise(self, which: ColumnElement[bool], **fields: object) -> None:
@@ -212,6 +218,10 @@ def _up_to(mark: int) -> ColumnElement[bool]:
 
 def turn_of(conversation: str, message_ids: Collection[str]) -> Select[Any]:
     return select(receipts.c.turn).where(receipts.c.conversation == conversation, receipts.c.message.in_(message_ids))
+
+
+async def _mark(connection: AsyncConnection) -> int:
+    return await connection.scalar(select(func.max(turns.c.id))) or 0
 
 
 async def _received(connection: AsyncConnection, conversation: str, message_id: str) -> bool:

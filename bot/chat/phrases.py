@@ -17,6 +17,14 @@ TOO_LONG = f"That's longer than the {MAX_MESSAGE_CHARACTERS:,} characters I can 
 WITHDRAWN = "That question was erased before I got to it."
 UNKNOWN_COMMAND = "I don't know that command, but /help lists the ones I do."
 MODERATORS_ONLY = "Only moderators can do that here."
+SLOW_DOWN = "That's more than I can take from one person at once, so please wait a minute and ask again."
+TOO_BUSY = "I'm getting more messages here than I can answer, so if I skip yours, please ask again in a minute."
+TOO_LATE = "I was away or behind, so I've skipped some older messages here. Please ask again if you still need me."
+INTERRUPTED = "I was restarted before I could finish {what}, so please send it again."
+CANNOT_SAVE = (
+    "I can't save anything just now, because my disk is full or my database is locked. "
+    "Please tell whoever runs me. I'll carry on once that is fixed."
+)
 
 NOT_ADMITTED = "I haven't been admitted here yet. Ask whoever runs me for the code, then use `/admit CODE`."
 WRONG_CODE = "That code isn't right, so ask whoever runs me for the current one."
@@ -150,7 +158,7 @@ COMMAND_DESCRIPTIONS = {
     "removequote": "Remove one of this community's quotes",
     "exportquotes": "Get this community's own quotes as a file",
     "sources": "Show the exact sentences behind my last cited answer",
-    "learn": "Add a file, a link or messages to the documents (moderators only)",
+    "learn": "Teach me a file, a link or messages, so that I can answer from them (moderators only)",
     "documents": "List or remove this community's documents (moderators only)",
     "settings": "Choose when, where and whom I answer (moderators only)",
     "gaps": "Show the questions that I couldn't answer (moderators only)",

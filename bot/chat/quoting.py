@@ -61,7 +61,7 @@ async def choose(services: Services, press: Press, outlet: Outlet) -> None:
         await services.offers.update(offer)
     else:
         post = Post(parse(await _send(services, press, offer, choice, outlet)), private=True)
-    await Delivery(outlet, replacing=press.message_id).show(post)
+    await Delivery(outlet, replacing=[press.message_id]).show(post)
 
 
 async def _send(services: Services, press: Press, offer: Offer, choice: str, outlet: Outlet) -> str:

@@ -32,22 +32,22 @@ async def with_paste(message: Message) -> Message:
     return replace(message, paste=None, attachments=(*message.attachments, paste))
 
 
-async def take_documents(services: Services, question: Question, outlet: Outlet) -> bool:
-    """Returns whether the message also holds words to answer."""
-    message = question.message
+def documents_in(message: Message) -> list[Attachment | str]:
     links = [] if message.paste else links_in(message.text)  # Those in a pasted log are not meant for reading.
-    offered: list[Attachment | str] = [*message.attachments, *links]
-    if not offered:
-        return True
+    return [*message.attachments, *links]
+
+
+async def take_documents(services: Services, message: Message, question: Question, outlet: Outlet) -> bool:
+    """Returns whether the message also holds words to answer."""
     if question.stored:
-        await _learn_all(services, question, offered, outlet)
+        await _learn_all(services, question, documents_in(message), outlet)
     else:
         await tell(outlet, phrases.SHARE_OPTED_OUT, private=False)
     return any(map(str.isalnum, without_links(message.text)))
 
 
 async def _learn_all(services: Services, question: Question, offered: list[Attachment | str], outlet: Outlet) -> None:
-    shelf = shared_shelf(question.message.place)
+    shelf = shared_shelf(question.place)
     titles, failures = [], []
     async with outlet.typing(), services.shares.filling(shelf):
         for item in offered[: MAX_SHARED_DOCUMENTS + 1]:

@@ -1,6 +1,6 @@
 """The chat's tables. Whatever people wrote, and what they are called, is sealed by the `Cipher`."""
 
-from sqlalchemy import JSON, Boolean, Column, Double, ForeignKey, Integer, LargeBinary, Table, Text
+from sqlalchemy import JSON, Boolean, Column, Double, ForeignKey, Integer, LargeBinary, Table, Text, UniqueConstraint
 
 from engine.database import metadata
 from engine.knowledge.tables import sources
@@ -45,6 +45,21 @@ receipts = Table(
     Column("message", Text, primary_key=True),
     Column("turn", Integer, ForeignKey("turns.id", ondelete="SET NULL"), index=True),
     Column("time", Double, nullable=False),
+)
+
+# A row lasts from a request's arrival until its answer, or until its question is erased.
+inbox = Table(
+    "inbox",
+    metadata,
+    Column("id", Integer, primary_key=True),
+    Column("conversation", Text, nullable=False),
+    Column("message", Text, nullable=False),
+    Column("turn", Integer, ForeignKey("turns.id", ondelete="CASCADE"), index=True),
+    Column("time", Double, nullable=False),
+    Column("body", LargeBinary, nullable=False),
+    Column("sent", JSON, nullable=False),
+    Column("answer_from", Integer),
+    UniqueConstraint("conversation", "message"),
 )
 
 offers = Table(

@@ -18,6 +18,7 @@ from bot.chat.sharing import with_paste
 from bot.discord import commands
 from bot.discord.outlets import FAULTS, ChannelOutlet, InteractionOutlet, is_passing
 from bot.discord.reading import is_spoken, read_message, read_person, read_place
+from bot.discord.resuming import outlet_for
 from bot.discord.threads import open_thread
 from engine.errors import QuothError
 from engine.settings import Settings
@@ -80,6 +81,8 @@ class _Client(discord.Client):
             if first:
                 await self._introduce()
             try:
+                for request in await self._chat.unanswered("discord"):
+                    self._run(self._chat.resume(request, outlet_for(self, request)))
                 await self.connect()
             except discord.ConnectionClosed as error:
                 closed = f"Discord closed the connection for good, with code {error.code}."
@@ -124,12 +127,12 @@ class _Client(discord.Client):
         if interaction.channel_id:
             await self._run(self._interact(interaction, interaction.channel_id))
 
-    async def _run(self, handler: Coroutine[Any, Any, None]) -> None:
+    def _run(self, handler: Coroutine[Any, Any, None]) -> asyncio.Task[None]:
         """discord.py forgets its handlers, which would outlive the connection and the database."""
         task = asyncio.create_task(handler)
         self._running.add(task)
         task.add_done_callback(self._running.discard)
-        await task
+        return task
 
     async def _log_in(self, token: str) -> None:
         if not (token.isascii() and token.isprintable()):

@@ -51,6 +51,7 @@ def read_invocation(interaction: discord.Interaction, place: Place) -> Invocatio
         subjects=read_subjects(values.get(_STRING, ""), interaction.guild, names),
         read_pins=partial(read_pins, client, channel, place) if isinstance(channel, discord.abc.Messageable) else None,
         read_thread=partial(read_thread, client, channel, place) if isinstance(channel, discord.Thread) else None,
+        token=interaction.token,
     )
 
 

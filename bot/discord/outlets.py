@@ -36,12 +36,18 @@ class ChannelOutlet:
     edit_interval = 1.0
 
     def __init__(
-        self, channel: discord.PartialMessageable, event_id: int, reply_to: discord.MessageReference | None = None
+        self,
+        channel: discord.PartialMessageable,
+        event_id: int,
+        reply_to: discord.MessageReference | None = None,
+        *,
+        sent: Sequence[str] = (),
     ) -> None:
+        """`sent` are the messages that an earlier run sent for this event."""
         self._channel = channel
-        self._reply_to = reply_to
-        # Discord posts a nonce once, so neither a retry nor an event replayed after a restart says anything twice.
-        self._nonces = (f"{event_id}.{count}" for count in itertools.count())
+        self._reply_to = None if sent else reply_to
+        # Discord posts a nonce once, so neither a retry nor an answer resumed after a restart says anything twice.
+        self._nonces = (f"{event_id}.{count}" for count in itertools.count(len(sent)))
 
     def fits(self, spans: Sequence[Span]) -> bool:
         return len(render(spans)) <= MAX_CONTENT
@@ -63,6 +69,8 @@ class ChannelOutlet:
                     raise
             else:
                 self._reply_to = None
+                if message.content.strip() != render(post.spans).strip():  # The nonce brought back an earlier send.
+                    await ChannelOutlet.edit(self, str(message.id), post)
                 return str(message.id)
 
     async def edit(self, message_id: str, post: Post) -> None:
@@ -96,14 +104,21 @@ class ChannelOutlet:
 class InteractionOutlet(ChannelOutlet):
     """Answers by the interaction's token. Once that has lapsed, what is public goes by the channel."""
 
-    def __init__(self, channel: discord.PartialMessageable, interaction: discord.Interaction, *, private: bool) -> None:
-        super().__init__(channel, interaction.id)
+    def __init__(
+        self,
+        channel: discord.PartialMessageable,
+        interaction: discord.Interaction,
+        *,
+        private: bool,
+        sent: Sequence[str] = (),
+    ) -> None:
+        super().__init__(channel, interaction.id, sent=sent)
         self._interaction = interaction
         self._private = private
         self._pressed = interaction.message
         self._original_id = str(self._pressed.id) if self._pressed else None
-        self._follow_ups: set[str] = set()
-        self._thinking = self._pressed is None
+        self._follow_ups = set(sent)  # The token edits even the first response by its id.
+        self._thinking = self._pressed is None and not sent
         self._lapsed = False
 
     async def defer(self) -> bool:

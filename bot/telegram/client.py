@@ -3,6 +3,8 @@
 import asyncio
 import logging
 import sys
+from collections.abc import Coroutine
+from contextlib import suppress
 from typing import Any, NoReturn
 
 from telegram import BotCommand
@@ -17,6 +19,7 @@ from engine.errors import QuothError
 from engine.settings import Settings
 
 IDLE_PAUSE = 0.1
+COMMIT_PATIENCE = 1.0
 LONGEST_PAUSE = 30.0
 
 log = logging.getLogger(__name__)
@@ -33,7 +36,7 @@ async def serve(chat: Chat, settings: Settings, *, sleep: Sleep = asyncio.sleep)
     try:
         await _log_in(api)
         await _introduce(api, chat)
-        await _poll(api, Dispatcher(api, chat), sleep)
+        await _poll(api, chat, sleep)
     finally:
         await api.shutdown()
 
@@ -59,16 +62,32 @@ async def _introduce(api: Api, chat: Chat) -> None:
     print(notices.online(api.username, await chat.invitation()), file=sys.stderr, flush=True)
 
 
-async def _poll(api: Api, dispatcher: Dispatcher, sleep: Sleep) -> NoReturn:
+async def _poll(api: Api, chat: Chat, sleep: Sleep) -> NoReturn:
+    """A higher offset makes Telegram drop an update, so the offset never passes one that is not committed."""
+    dispatcher = Dispatcher(api, chat)
     offset = 0
     handlers: set[asyncio.Task[None]] = set()
+    taken: dict[int, asyncio.Event] = {}
+
+    def start(work: Coroutine[Any, Any, None]) -> None:
+        handlers.add(handler := asyncio.create_task(work))
+        handler.add_done_callback(handlers.discard)
+
     try:
+        for request in await chat.unanswered("telegram"):
+            start(dispatcher.resume(request))
         while True:
             for update in await _next_updates(api, offset, sleep):
-                handler = asyncio.create_task(dispatcher.handle(update))
-                handlers.add(handler)
-                handler.add_done_callback(handlers.discard)
-                offset = update["update_id"] + 1
+                if (key := update["update_id"]) not in taken:
+                    taken[key] = asyncio.Event()
+                    start(dispatcher.handle(update, taken[key].set))
+            # One slow update holds up no other chat: the next poll brings it again, with whatever is newer.
+            with suppress(TimeoutError):
+                async with asyncio.timeout(COMMIT_PATIENCE):
+                    for key in list(taken):
+                        await taken[key].wait()
+                        del taken[key]
+                        offset = key + 1
     finally:
         for handler in handlers:
             handler.cancel()

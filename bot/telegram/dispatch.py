@@ -12,9 +12,11 @@ from telegram.error import TelegramError
 
 from bot.chat import phrases
 from bot.chat.chat import Chat
-from bot.chat.commands import COMMANDS
+from bot.chat.commands import command_named
 from bot.chat.events import Person, Press
+from bot.chat.inbox import Request
 from bot.chat.outlet import Undeliverable
+from bot.chat.queues import Taken
 from bot.telegram.api import Api
 from bot.telegram.outlet import NO_PREVIEW, PressOutlet, TelegramOutlet
 from bot.telegram.privacy import PrivacyWatch
@@ -37,19 +39,28 @@ class Dispatcher:
         self._chat = chat
         self._privacy = PrivacyWatch(api)
 
-    async def handle(self, payload: dict[str, Any]) -> None:
+    async def handle(self, payload: dict[str, Any], taken: Taken) -> None:
         try:
-            await self._route(telegram.Update.de_json(payload, self._api))
+            await self._route(telegram.Update.de_json(payload, self._api), taken)
         except (Undeliverable, TelegramError) as error:
             log.warning("Telegram refused an answer: %s", error)
         except Exception as error:
             # An exception's own message may repeat what someone wrote.
             stack = "".join(traceback.format_tb(error.__traceback__))
             log.error("Skipped a Telegram update: %s\n%s", type(error).__name__, stack)
+        taken()
 
-    async def _route(self, update: telegram.Update) -> None:
+    async def resume(self, request: Request) -> None:
+        chat_id, *topic = map(int, request.place.conversation.split(":")[1:])
+        reply_to = None if request.place.direct or request.sent else int(request.id)
+        outlet = TelegramOutlet(self._api, chat_id, topic=topic[0] if topic else None, reply_to=reply_to)
+        await self._chat.resume(request, outlet)
+
+    async def _route(self, update: telegram.Update, taken: Taken) -> None:
+        if update.callback_query or update.inline_query:
+            taken()  # Telegram accepts an answer to these only for seconds, so a restart could give none.
         if update.message:
-            await self._message(update.message)
+            await self._message(update.message, taken)
         elif edited := update.edited_message:
             command, message = command_in(edited), message_of(self._api, edited)
             await self._chat.amend(message.place, message.id, command.argument if command else message.words)
@@ -68,7 +79,7 @@ class Dispatcher:
         if now.status == ChatMemberStatus.MEMBER:
             await self._privacy.check(change.chat)
 
-    async def _message(self, message: telegram.Message) -> None:
+    async def _message(self, message: telegram.Message, taken: Taken) -> None:
         if message.migrate_to_chat_id:
             await self._migrate(message.chat, message.chat.id, message.migrate_to_chat_id)
         elif message.migrate_from_chat_id:
@@ -76,9 +87,9 @@ class Dispatcher:
         elif any(user.id == self._api.id for user in message.new_chat_members):
             await self._privacy.check(message.chat)
         elif message.text or message.effective_attachment:
-            await self._converse(message)
+            await self._converse(message, taken)
 
-    async def _converse(self, message: telegram.Message) -> None:
+    async def _converse(self, message: telegram.Message, taken: Taken) -> None:
         # Two bots that answered each other would never stop.
         robot = message.from_user is not None and message.from_user.is_bot and message.sender_chat is None
         reply_to = None if message.chat.type == ChatType.PRIVATE else message.message_id
@@ -86,12 +97,12 @@ class Dispatcher:
         if command := command_in(message):
             if robot or not self._is_ours(command, message.chat):
                 return
-            await self._chat.invoke(invocation_of(self._api, message, command), outlet)
+            await self._chat.invoke(invocation_of(self._api, message, command), outlet, taken=taken)
         else:
             heard = message_of(self._api, message)
             if not heard.addressed:
                 self._privacy.overheard(message.chat)
-            await self._chat.hear(replace(heard, addressed=False) if robot else heard, outlet)
+            await self._chat.hear(replace(heard, addressed=False) if robot else heard, outlet, taken=taken)
         if outlet.chat_id != message.chat.id:
             await self._migrate(message.chat, message.chat.id, outlet.chat_id)
         else:
@@ -101,7 +112,7 @@ class Dispatcher:
         """In a group, a bare command that we lack is taken to be another bot's."""
         if command.bot:
             return command.bot == self._api.username.lower()
-        return chat.type == ChatType.PRIVATE or any(command.name == known.name for known in COMMANDS)
+        return chat.type == ChatType.PRIVATE or command_named(command.name) is not None
 
     async def _migrate(self, chat: telegram.Chat, old_id: int, new_id: int) -> None:
         old, new = (place_of(telegram.Chat(chat_id, chat.type, chat.title)) for chat_id in (old_id, new_id))

@@ -18,6 +18,7 @@ async def test_help_lists_commands_that_both_platforms_accept(room):
         assert f"/{command.name}" in text.split()
         for named in filter(None, [command, command.argument]):
             assert re.fullmatch("[a-z]{1,32}", named.name) and 0 < len(named.description) <= 100
+    assert "/forget — Erase" in text and "/learn — Teach" in text
     assert await room.command("dance") == phrases.UNKNOWN_COMMAND
 
 

@@ -2,9 +2,10 @@ import asyncio
 
 import pytest
 
-from bot.chat import phrases
+from bot.chat import phrases, tables
 from bot.chat.commands import COMMANDS
 from engine.dialogue import Progress
+from tests.bot.chat.room import until_rows
 from tests.standins.discord_bot import online
 from tests.standins.discord_world import MANAGE_GUILD, MODERATOR
 
@@ -114,9 +115,10 @@ async def test_buttons_obey_only_their_owner(discord):
     assert offer.buttons
 
 
-async def test_buttons_outlive_their_commands_token_and_a_restart(offline, chat, settings):
+async def test_buttons_outlive_their_commands_token_and_a_restart(offline, chat, settings, database):
     async with online(offline, chat, settings):
         offer = await offline.wait_for_reply(command := await offline.slash("quote", "patience"))
+        await until_rows(database, tables.inbox, 0)
     command.grow_older(SIXTEEN_MINUTES)
     async with online(offline, chat, settings):
         await offline.wait_for_reply(await offline.press(offer, "Send 1"), "Saying number 1.")

@@ -121,6 +121,9 @@ class Parrot:
     async def invitation(self):
         return None
 
+    async def unanswered(self, platform):
+        return []
+
     async def hear(self, event, outlet, open_thread=None):
         await outlet.send(self.post)
 

@@ -3,9 +3,10 @@ from dataclasses import replace
 
 import pytest
 
-from bot.chat import phrases
+from bot.chat import phrases, tables
 from bot.chat.chat import open_chat
 from engine.quotes.quote import Quote
+from tests.bot.chat.room import until_rows
 from tests.standins.telegram_chats import ALICE, ANONYMOUS, BOB, STRANGER
 from tests.standins.telegram_rules import pings
 
@@ -157,11 +158,12 @@ async def test_quote_as_a_reply_is_for_that_message(bot, telegram, engine):
     assert [turn.text for turn in engine.asked_quotes[0].turns] == ["I missed the train again"]
 
 
-async def test_buttons_obey_their_owner_and_survive_a_restart(running, chat, telegram):
+async def test_buttons_obey_their_owner_and_survive_a_restart(running, chat, telegram, database):
     room = telegram.group()
     async with running(chat):
         room.say("/quote patience")
         offer = await room.wait_for_reply()
+        await until_rows(database, tables.inbox, 0)
     async with running(chat):
         assert await room.press(offer, "Send 1", by=BOB) == phrases.NOT_YOURS
         assert await room.press(offer, data="forged:0") == phrases.OFFER_EXPIRED

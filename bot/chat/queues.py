@@ -1,0 +1,116 @@
+"""Where requests wait their turn, and are then served, declined or left for the next start."""
+
+import asyncio
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterator
+from contextlib import AsyncExitStack, ExitStack, asynccontextmanager, contextmanager, suppress
+from typing import TypeVar
+from weakref import WeakValueDictionary
+
+from bot.chat import phrases
+from bot.chat.call import Services
+from bot.chat.commands import Command, Queue
+from bot.chat.delivery import tell
+from bot.chat.events import Place
+from bot.chat.inbox import NotingOutlet, Request
+from bot.chat.outlet import Outlet
+from bot.chat.persisting import persist
+from bot.chat.reporting import reporting
+
+Taken = Callable[[], object]
+"""Called once all that will be stored of an event is committed, which may be long before its answer."""
+
+_Result = TypeVar("_Result")
+
+
+class Queues:
+    """Each conversation has queues of its own.
+
+    Events pass through `intake` in the order of the calls, and join `replies` with no await in between. So messages
+    are stored at once, and answered in that same order. Whatever concerns quotes joins `quotes` instead, and so never
+    waits for a long reply.
+    """
+
+    def __init__(self, services: Services) -> None:
+        self._services = services
+        self._locks: WeakValueDictionary[tuple[str, str], asyncio.Lock] = WeakValueDictionary()
+        self._answered: WeakValueDictionary[tuple[str, str], asyncio.Event] = WeakValueDictionary()
+        self._askers: WeakValueDictionary[str, Outlet] = WeakValueDictionary()
+        self._under_way: set[asyncio.Event] = set()
+        self._stopping = False
+
+    def turn_in(self, name: Queue, place: Place) -> asyncio.Lock:
+        return self._locks.setdefault((name, place.conversation), asyncio.Lock())
+
+    @asynccontextmanager
+    async def intake(
+        self, place: Place, asker: Outlet | None = None, taken: Taken | None = None
+    ) -> AsyncIterator[None]:
+        if asker:
+            self._askers[place.conversation] = asker
+        try:
+            with self._working():
+                async with self.turn_in("intake", place):
+                    yield
+        finally:
+            if self._askers.get(place.conversation) is asker:
+                self._askers.pop(place.conversation, None)
+            if taken:
+                taken()
+
+    async def store(self, place: Place, write: Callable[[], Awaitable[_Result]]) -> _Result:
+        """For use in `intake`. If the database holds it up, the newest asker in that queue is told why."""
+
+        async def explain() -> None:
+            asker = self._askers.get(place.conversation)
+            if asker and self._services.limits.is_news(phrases.CANNOT_SAVE, place, ""):
+                async with reporting():
+                    await tell(asker, phrases.CANNOT_SAVE, private=True)
+
+        return await persist(write, explain)
+
+    async def serve(
+        self, request: Request, command: Command, outlet: Outlet, work: Callable[[Outlet], Awaitable[object]]
+    ) -> None:
+        """Cancelled, it leaves the request in the inbox."""
+        services, place, asker = self._services, request.place, (request.place.conversation, request.person)
+        limited = not (command.vital or request.sent)
+        if request.kept:
+            outlet = NotingOutlet(outlet, services.inbox, request)
+        with self._working() as finished, ExitStack() as watched:
+            async with reporting(outlet, private=command.private), AsyncExitStack() as held:
+                refusal = services.limits.overload(place, request.person, request.time) if limited else None
+                if not refusal:
+                    if command.spoken:
+                        self._answered[asker] = finished
+                        watched.enter_context(services.revisions.watching(place, request.id))
+                    if command.after_own_question and (answered := self._answered.get(asker)):
+                        await answered.wait()
+                    for name in command.queues:
+                        await held.enter_async_context(self.turn_in(name, place))
+                    if self._stopping and request.kept and request.answer_from is not None:
+                        return
+                    refusal = services.limits.lateness(place, request.time) if limited else None
+                await (self._decline(request, outlet, refusal) if refusal else work(outlet))
+            if request.kept:
+                await services.inbox.settle(request)
+
+    async def drain(self, seconds: float) -> None:
+        self._stopping = True
+        with suppress(TimeoutError):
+            async with asyncio.timeout(seconds):
+                while self._under_way:
+                    await next(iter(self._under_way)).wait()
+
+    async def _decline(self, request: Request, outlet: Outlet, sentence: str) -> None:
+        """A slash command shows "thinking" until it is answered, so each gets the notice, in private."""
+        if request.token or self._services.limits.is_news(sentence, request.place, request.person):
+            await tell(outlet, sentence, private=bool(request.token))
+
+    @contextmanager
+    def _working(self) -> Iterator[asyncio.Event]:
+        self._under_way.add(finished := asyncio.Event())
+        try:
+            yield finished
+        finally:
+            self._under_way.remove(finished)
+            finished.set()

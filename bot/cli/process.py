@@ -2,14 +2,17 @@
 
 import asyncio
 import logging
+import os
 import signal
 import sys
 import threading
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from urllib.parse import quote
 
 from engine.settings import Settings
+
+_EXIT_SECONDS = 1.0
 
 log = logging.getLogger(__name__)
 
@@ -44,8 +47,8 @@ def log_to_stderr(settings: Settings, *, level: int) -> None:
 
 
 @contextmanager
-def until_signalled() -> Iterator[None]:
-    """SIGTERM or Ctrl-C cancels the block, and the task goes on after it. A second signal ends the process."""
+def until_signalled(*, then: Callable[[], None]) -> Iterator[None]:
+    """SIGTERM or Ctrl-C cancels the block, and the task goes on with `then`. A second signal ends the process."""
     task = asyncio.current_task()
     assert task is not None
     signalled = False
@@ -63,6 +66,15 @@ def until_signalled() -> Iterator[None]:
         if not signalled:
             raise
         task.uncancel()
+        then()
     finally:
         for number, handler in previous.items():
             signal.signal(number, handler)
+
+
+def exit_soon() -> None:
+    """Python waits at exit for the thread that downloads or loads a model. Call this once the database is closed."""
+    sys.stdout.flush()
+    timer = threading.Timer(_EXIT_SECONDS, os._exit, [0])
+    timer.daemon = True
+    timer.start()

@@ -6,7 +6,7 @@ import sys
 from collections.abc import Awaitable, Callable, Mapping
 
 from bot.chat.chat import Chat
-from bot.cli.process import log_to_stderr, until_signalled
+from bot.cli.process import exit_soon, log_to_stderr, until_signalled
 from bot.cli.serving import in_service
 from bot.cli.spaces import describe_code
 from bot.cli.terminal import converse
@@ -26,7 +26,7 @@ async def run(settings: Settings) -> None:
         await converse(settings)
         return
     log_to_stderr(settings, level=logging.INFO)
-    with until_signalled():
+    with until_signalled(then=exit_soon):
         async with in_service(settings) as service:
 
             async def warm_up() -> None:
@@ -43,7 +43,7 @@ async def run(settings: Settings) -> None:
 async def serve_all(
     chat: Chat, settings: Settings, platforms: Mapping[str, Serve], warm_up: Callable[[], Awaitable[None]]
 ) -> None:
-    """Runs until cancelled. Raises when no platform is left, or the models cannot be loaded."""
+    """Runs until cancelled, and then drains. Raises when no platform is left, or the models cannot be loaded."""
 
     async def serve(name: str) -> None:
         try:
@@ -54,12 +54,17 @@ async def serve_all(
             log.exception("%s stopped unexpectedly.", name)
 
     serving = {asyncio.create_task(serve(name)) for name in platforms}
-    pending = {*serving, asyncio.ensure_future(warm_up())}
+    warming = asyncio.ensure_future(warm_up())
+    pending = {*serving, warming}
     try:
         while pending & serving:
             done, pending = await asyncio.wait(pending, return_when=asyncio.FIRST_COMPLETED)
             for task in done:
                 task.result()
+    except asyncio.CancelledError:
+        if warming.done():  # Until then, no reply is about to finish.
+            await chat.drain()
+        raise
     finally:
         for task in pending:
             task.cancel()

@@ -16,7 +16,7 @@ from bot.chat import phrases
 from bot.chat.chat import Chat
 from bot.chat.commands import COMMANDS
 from bot.chat.events import Attachment, Invocation, Message, Person, Place, Press
-from bot.cli.process import log_to_stderr, until_signalled
+from bot.cli.process import exit_soon, log_to_stderr, until_signalled
 from bot.cli.screen import Screen, printable
 from bot.cli.serving import in_service
 from engine.dialogue import OPERATOR_SPACE
@@ -42,7 +42,7 @@ async def converse(settings: Settings) -> None:
     log_to_stderr(settings, level=logging.WARNING)
     # Not sys.stdin itself: Python aborts at exit if a thread is still reading that.
     keyboard = open(sys.stdin.fileno(), encoding=sys.stdin.encoding, errors="replace", closefd=False)  # noqa: SIM115
-    with until_signalled():
+    with until_signalled(then=exit_soon):
         async with in_service(settings) as service:
             await service.warm_up()
             await talk(service.chat, keyboard, sys.stdout)

@@ -10,7 +10,7 @@ import pytest
 from bot.cli.process import RedactingFormatter, until_signalled
 from bot.cli.run import serve_all
 from engine.errors import QuothError
-from tests.bot.chat.room import until
+from tests.bot.chat.room import Room, until
 
 PROGRAM = """
 import asyncio, sys
@@ -20,6 +20,17 @@ from tests import scripted
 
 sys.modules["engine.local"] = scripted
 asyncio.run(run(Settings.parse({"QUOTH_HOME": sys.argv[1]})))
+"""
+NEVER_LOADING = """
+import asyncio, threading
+from concurrent.futures import ThreadPoolExecutor
+from tests.scripted import ScriptedEngine
+
+def load():
+    print("Loading", flush=True)
+    threading.Event().wait()
+
+ScriptedEngine.warm_up = lambda _: asyncio.wrap_future(ThreadPoolExecutor(1).submit(load))
 """
 
 
@@ -73,7 +84,7 @@ async def test_a_signal_stops_cleanly(chat, settings, number):
         signal.raise_signal(number)
 
     before = signal.getsignal(number)
-    with until_signalled():
+    with until_signalled(then=lambda: None):
         await serve_all(chat, settings, {"Discord": (discord := Healthy())}, warm_up)
     assert not discord.running and signal.getsignal(number) == before
 
@@ -101,3 +112,30 @@ def test_without_a_token_the_terminal_chat_runs_until_eof_or_a_signal(settings, 
             process.stdin.close()
         assert process.wait(30) == 0
         assert process.stderr.read() == ""
+
+
+async def test_stopping_lets_the_reply_under_way_finish(chat, settings, engine):
+    engine.script([0.1, "Done."])
+    room = Room(chat)
+
+    async def platform(*_):
+        await room.ask("When?")
+        await asyncio.Event().wait()
+
+    serving = asyncio.create_task(serve_all(chat, settings, {"Discord": platform}, lambda: asyncio.sleep(0)))
+    await until(lambda: engine.asked)
+    serving.cancel()
+    await asyncio.wait([serving])
+    assert room.texts == ["Done."] and serving.cancelled()
+
+
+def test_a_signal_does_not_wait_for_a_model_that_is_loading(settings, pytestconfig):
+    command = [sys.executable, "-c", NEVER_LOADING + PROGRAM, settings.home]
+    pipes = dict.fromkeys(["stdin", "stdout"], subprocess.PIPE)
+    with subprocess.Popen(command, cwd=pytestconfig.rootpath, text=True, **pipes) as process:
+        try:
+            assert process.stdout.readline() == "Loading\n"
+            process.terminate()
+            assert process.wait(30) == 0
+        finally:
+            process.kill()

@@ -55,21 +55,22 @@ async def open_database(settings: Settings) -> AsyncIterator[Database]:
         settings.home.mkdir(mode=0o700, parents=True, exist_ok=True)
     except OSError as error:
         raise QuothError(f"I can't use {settings.home} as QUOTH_HOME: {error.strerror}.") from error
-    engine = create_async_engine(_url(settings), hide_parameters=True)
+    engine = create_async_engine(database_url(settings), hide_parameters=True)
     event.listen(engine.sync_engine, "connect", _configure)
     try:
         database = Database(engine)
         async with database.read() as connection:
             revision = await connection.run_sync(_revision)
-        if revision != _revisions()[-1]:
+        if revision != known_revisions()[-1]:
             async with database.write() as connection:
                 await connection.run_sync(_migrate)
-        yield database
+        async with engine.connect():  # While this is open, `quoth restore` can tell that the database is in use.
+            yield database
     finally:
         await engine.dispose()
 
 
-def _url(settings: Settings) -> URL:
+def database_url(settings: Settings) -> URL:
     if settings.database_url is None:
         return URL.create("sqlite+aiosqlite", database=str(settings.home / "quoth.db"))
     refusal = QuothError("QUOTH_DATABASE_URL must name a SQLite file, as in sqlite:////srv/quoth/quoth.db.")
@@ -90,7 +91,7 @@ def _configure(connection: Any, _record: object) -> None:
     cursor.close()
 
 
-def _revisions() -> list[str]:
+def known_revisions() -> list[str]:
     """Read from the file names, so that an ordinary start need not import Alembic."""
     return sorted(module.name.partition("_")[0] for module in pkgutil.iter_modules(migrations.versions.__path__))
 
@@ -106,7 +107,7 @@ def _migrate(connection: Connection) -> None:
     from alembic import command
     from alembic.config import Config
 
-    if _revision(connection) not in [None, *_revisions()]:
+    if _revision(connection) not in [None, *known_revisions()]:
         raise QuothError("This database was written by a newer Quoth. Upgrade Quoth to open it.")
     config = Config(attributes={"connection": connection})
     config.set_main_option("script_location", "migrations:")

@@ -13,15 +13,24 @@ _WANTED = ["*.json", "*.safetensors", "*.txt", "*.model", "*.jinja"]
 log = logging.getLogger(__name__)
 
 
-def model_folder(name: str) -> Path:
-    """A cached model is used without asking the hub, so that a start needs no network."""
-    folder = Path(name).expanduser()
-    if (folder / "config.json").is_file():
+def local_folder(name: str) -> Path | None:
+    """None for a hub model that has yet to be downloaded."""
+    if ((folder := Path(name).expanduser()) / "config.json").is_file():
+        if not _is_whole(folder):
+            raise QuothError(f"{name} lacks its safetensors weights or its tokenizer. Copy the whole model there.")
         return folder
     try:
         cached = try_to_load_from_cache(name, "config.json")
-        if isinstance(cached, str) and _is_whole(Path(cached).parent):
-            return Path(cached).parent
+    except ValueError:
+        raise QuothError(f"QUOTH_MODEL is {name!r}. Name a folder that holds config.json, or a hub model.") from None
+    return Path(cached).parent if isinstance(cached, str) and _is_whole(Path(cached).parent) else None
+
+
+def model_folder(name: str) -> Path:
+    """A cached model is used without asking the hub, so that a start needs no network."""
+    if folder := local_folder(name):
+        return folder
+    try:
         enable_progress_bars()  # Silencing transformers' own bars silences these too.
         log.info("Downloading %s. This happens once.", name)
         return Path(snapshot_download(name, allow_patterns=_WANTED, ignore_patterns=["*/*"]))

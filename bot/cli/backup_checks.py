@@ -8,14 +8,14 @@ from typing import Any
 from cryptography.fernet import InvalidToken
 
 from bot.chat.cipher import Cipher, _read_key
-from engine.database import _revisions, _url
+from engine.database import database_url, known_revisions
 from engine.settings import Settings
 
 KEY_FILE = "secret.key"
 
 
 def database_file(settings: Settings) -> Path:
-    return Path(str(_url(settings).database))
+    return Path(str(database_url(settings).database))
 
 
 def current_key(settings: Settings) -> str:
@@ -47,7 +47,7 @@ def revision(database: sqlite3.Connection) -> str | None:
 
 
 def is_newer(database: sqlite3.Connection) -> bool:
-    return revision(database) not in [None, *_revisions()]
+    return revision(database) not in [None, *known_revisions()]
 
 
 def key_opens(database: sqlite3.Connection, key: str) -> bool:

@@ -7,14 +7,14 @@ from pathlib import Path
 
 import psutil
 import torch
-from huggingface_hub import constants, try_to_load_from_cache
+from huggingface_hub import constants
 
 from bot.cli.doctor_data import GB, nearest
 from bot.cli.doctor_finding import Finding
 from engine.device import pick_device
 from engine.errors import QuothError
 from engine.generation.support import ENTAILMENT_MODEL
-from engine.hub import _is_whole
+from engine.hub import local_folder
 from engine.quotes.cagar import QUOTE_ENCODER
 from engine.ranking.ranker import CROSS_ENCODER
 from engine.ranking.reader import READER
@@ -33,7 +33,7 @@ def check_machine(settings: Settings) -> Iterator[Finding]:
     folders: dict[str, Path | None] = {}
     for name in (settings.model, *SMALL_MODELS):
         try:
-            folders[name] = _folder(name)
+            folders[name] = local_folder(name)
         except QuothError as error:
             yield Finding("fault", "Model", str(error))
         else:
@@ -64,19 +64,6 @@ def installed_memory() -> int:
     with suppress(OSError, ValueError):  # Without a limit the file is absent, or says "max".
         return min(int(_CONTAINER_LIMIT.read_text()), psutil.virtual_memory().total)
     return psutil.virtual_memory().total
-
-
-def _folder(name: str) -> Path | None:
-    """None for a hub model that has yet to be downloaded."""
-    if ((folder := Path(name).expanduser()) / "config.json").is_file():
-        if not _is_whole(folder):
-            raise QuothError(f"{name} lacks its safetensors weights or its tokenizer. Copy the whole model there.")
-        return folder
-    try:
-        cached = try_to_load_from_cache(name, "config.json")
-    except ValueError:
-        raise QuothError(f"QUOTH_MODEL is {name!r}. Name a folder that holds config.json, or a hub model.") from None
-    return Path(cached).parent if isinstance(cached, str) and _is_whole(Path(cached).parent) else None
 
 
 def _presence(name: str, folder: Path | None) -> Finding:

@@ -1,9 +1,9 @@
 """Builds a reply out of checked sentences, and cites the source sentences that they rest on."""
 
+import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
-
-import regex
+from itertools import product
 
 from engine.dialogue import Citation, Reply
 from engine.generation.support import Claim
@@ -16,7 +16,11 @@ _MAX_SENTENCES = 2
 _ENOUGH_WORDS = 30
 _SHORT_SPAN = 4
 # A bare yes or no is a claim that no sentence of the source can confirm.
-_YES_OR_NO = regex.compile(r"^(?:Yes|No)(?:[,.!;:]\s*|$)(?P<initial>(?:\w(?=\w*[ ,]))?)")
+_YES_OR_NO = re.compile(r"^(?:Yes|No)(?:[,.!;:]\s*|$)(?P<initial>(?:\w(?=\w*[ ,]))?)")
+_ECHO = re.compile(r"^(?:According to|Based on|To \w+) [^,]+, (?!and |or )(?P<initial>\w)")
+_ADDITION = re.compile(
+    r",? (?:(?:primarily|mainly|largely) due to|leading to|resulting in) .*|, (?:which|making) [^,]*$"
+)
 
 
 def cite(passage: Passage, excerpt: str) -> Citation:
@@ -40,20 +44,20 @@ class Answer:
 
     def offer(self, sentence: str, shares: Sequence[float], check: Callable[[Claim], bool]) -> None:
         """Keeps the sentence if a passage that helped to write it supports it. One that fails ends the reply."""
-        sentence = _YES_OR_NO.sub(lambda found: found["initial"].upper(), sentence)
+        sentence = _YES_OR_NO.sub(_capitalise, sentence)
         if not sentence or sentence in self._sentences:
             return
         self.is_complete = True
-        for place in sorted(range(len(shares)), key=lambda place: -shares[place]):
+        for wording, place in product(_wordings(sentence), sorted(range(len(shares)), key=lambda at: -shares[at])):
             evidence = self.evidence[place]
-            grounds = _grounds(sentence, evidence.sentences)
+            grounds = _grounds(wording, evidence.sentences)
             source = labelled(evidence.passage, " ".join(grounds))
-            if check(Claim(sentence, source, evidence.passage.text, self.question)):
-                self._sentences.append(sentence)
+            if check(Claim(wording, source, evidence.passage.text, self.question)):
+                self._sentences.append(wording)
                 self._used.setdefault(place, set()).update(grounds)
                 exhausted = evidence.answer is not None or len(evidence.sentences) == 1
                 enough = len(self.text.split()) >= _ENOUGH_WORDS or bool(self.text and exhausted)
-                self.is_complete = enough or len(self._sentences) >= _MAX_SENTENCES
+                self.is_complete = enough or wording != sentence or len(self._sentences) >= _MAX_SENTENCES
                 return
 
     def finish(self) -> Reply:
@@ -68,6 +72,15 @@ class Answer:
             grounds = [sentence for sentence in evidence.sentences if sentence in used]
             citations.append(cite(evidence.passage, _join(evidence.passage.text, grounds)))
         return Reply(self.text, "grounded", tuple(citations))
+
+
+def _wordings(sentence: str) -> list[str]:
+    """The sentence, then without its echo of the question and the reasons that the model added of its own."""
+    return list(dict.fromkeys([sentence, _ADDITION.sub(".", _ECHO.sub(_capitalise, sentence))]))
+
+
+def _capitalise(found: re.Match[str]) -> str:
+    return found["initial"].upper()
 
 
 def _holds(text: str, answer: str | None) -> bool:

@@ -40,5 +40,9 @@ def train_distress(recommender: Recommender, out: Path, *, seed: int) -> None:
         return binary_cross_entropy_with_logits(model(vectors[rows]), labels[rows], pos_weight=balance)
 
     train(
-        model, range(len(vectors)), loss, Plan(epochs=30, batch=64, rate=1e-2, decay=0.3, seed=seed), out / "distress.safetensors"
+        model,
+        range(len(vectors)),
+        loss,
+        Plan(epochs=30, batch=64, rate=1e-2, decay=0.3, seed=seed),
+        out / "distress.safetensors",
     )

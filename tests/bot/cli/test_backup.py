@@ -98,7 +98,6 @@ async def test_restore_refuses_while_an_idle_bot_runs_in_another_process(setting
     assert not list(settings.home.glob("replaced-*"))
 
 
-@pytest.mark.xfail(strict=True, reason="A cancelled query closes the pool's only connection, and its lock goes too.")
 async def test_restore_refuses_after_the_bot_has_cancelled_a_query(quoth, settings, saved):
     counting = "WITH RECURSIVE r(n) AS (SELECT 1 UNION ALL SELECT n + 1 FROM r WHERE n < 1e6) SELECT count(*) FROM r"
     async with open_database(settings) as database:

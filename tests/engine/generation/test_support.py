@@ -80,3 +80,9 @@ def test_a_true_sentence_that_misses_the_answer_gives_way_to_the_source():
     answer.offer("The club was founded.", [1.0], keeps_facts)
     assert answer.text == ""
     assert answer.finish().text == "The club was founded in 1921."
+
+
+def test_a_reason_that_the_model_made_up_is_cut_off():
+    answer = Answer([evidence("Club", "The club moved in 1958.")])
+    answer.offer("According to Smith, the club moved in 1958, mainly due to the 1957 flood.", [1.0], keeps_facts)
+    assert answer.finish().text == "The club moved in 1958."

@@ -12,7 +12,7 @@ from bot.chat.access import Access
 from bot.chat.answering import join_in, looks_like_a_question, objection, question_of, respond
 from bot.chat.call import Call, Services
 from bot.chat.cipher import unlock
-from bot.chat.commands import ASK, Command, command_named
+from bot.chat.commands import ASK, Command, command_named, is_private
 from bot.chat.delivery import tell
 from bot.chat.departures import Departures
 from bot.chat.events import Invocation, Message, Person, Place, Platform, Press
@@ -89,7 +89,7 @@ class Chat:
 
     async def invoke(self, invocation: Invocation, outlet: Outlet, *, taken: Taken | None = None) -> None:
         command, place = command_named(invocation.command), invocation.place
-        async with reporting(outlet, private=command is None or command.private):
+        async with reporting(outlet, private=is_private(invocation.command)):
             async with self._queues.intake(place, outlet, taken):
                 if command is None:
                     raise QuothError(phrases.UNKNOWN_COMMAND)

@@ -3,6 +3,7 @@
 import base64
 import json
 import os
+from collections.abc import Mapping
 from pathlib import Path
 from secrets import token_bytes, token_urlsafe
 from typing import Any
@@ -16,6 +17,8 @@ from engine.database import Database
 from engine.errors import QuothError
 from engine.quotes.tables import IS_SEALED, quotes
 from engine.settings import Settings
+
+KEY_FILE = "secret.key"
 
 _REMEDY = (
     "Nothing was changed. Restore the original key, or, if it is lost, "
@@ -37,11 +40,11 @@ class Cipher:
 
 async def unlock(settings: Settings, database: Database) -> Cipher:
     """The first key to open a database is the only one that opens it afterwards."""
-    path = settings.home / "secret.key"
+    path = settings.home / KEY_FILE
     # The write lock also keeps two first starts from making two key files.
     async with database.write() as connection:
         stored = {row.name: row.value for row in await connection.execute(select(secrets))}
-        secret = settings.secret_key or _read_key(path)
+        secret = current_key(settings)
         if "proof" not in stored:
             salt = token_bytes(16)
             cipher = Cipher(secret or _create_key(path), salt)
@@ -50,12 +53,19 @@ async def unlock(settings: Settings, database: Database) -> Cipher:
             return cipher
     if not secret:
         raise QuothError(f"The history is encrypted, but {path} holds no key and QUOTH_SECRET_KEY is unset. {_REMEDY}")
+    if opened := cipher_for(secret, stored):
+        return opened
+    origin = "QUOTH_SECRET_KEY" if settings.secret_key else path
+    raise QuothError(f"{origin} is not the key that the history was encrypted with. {_REMEDY}")
+
+
+def cipher_for(secret: str, stored: Mapping[str, bytes]) -> Cipher | None:
+    """None if it is the wrong key. `stored` holds the rows of `secrets`."""
     cipher = Cipher(secret, stored["salt"])
     try:
         cipher.unseal(stored["proof"])
     except InvalidToken:
-        origin = "QUOTH_SECRET_KEY" if settings.secret_key else path
-        raise QuothError(f"{origin} is not the key that the history was encrypted with. {_REMEDY}") from None
+        return None
     return cipher
 
 
@@ -70,9 +80,11 @@ async def erase_sealed(database: Database) -> None:
     await database.scrub()
 
 
-def _read_key(path: Path) -> str:
+def current_key(settings: Settings) -> str:
+    """Empty when there is none."""
+    path = settings.home / KEY_FILE
     try:
-        return path.read_text(encoding="utf-8-sig", errors="replace").strip()
+        return settings.secret_key or path.read_text(encoding="utf-8-sig", errors="replace").strip()
     except FileNotFoundError:
         return ""
     except OSError as error:

@@ -135,5 +135,10 @@ COMMANDS = (
 )
 
 
+def is_private(name: str) -> bool:
+    command = command_named(name)
+    return command is None or command.private
+
+
 def command_named(name: str) -> Command | None:
     return next((command for command in COMMANDS if command.name == name), None)

@@ -11,8 +11,9 @@ from pathlib import Path
 from tempfile import TemporaryDirectory, mkdtemp
 from zipfile import ZIP_DEFLATED, BadZipFile, ZipFile
 
+from bot.chat.cipher import KEY_FILE, current_key
 from bot.cli import backup_checks as checks
-from bot.cli.backup_checks import KEY_FILE, connect
+from bot.cli.backup_checks import connect
 from engine.errors import QuothError
 from engine.settings import Settings
 
@@ -32,7 +33,7 @@ def back_up(settings: Settings, file: Path) -> bool:
             with connect(copy) as database:
                 if not checks.is_intact(database):
                     raise QuothError(f"{source} is damaged, so I saved nothing. Run `quoth doctor`.")
-                key_fits = checks.key_opens(database, checks.current_key(settings))
+                key_fits = checks.key_opens(database, current_key(settings))
             _pack(settings, copy, file)
     return key_fits
 
@@ -64,7 +65,7 @@ def _check(saved: sqlite3.Connection, file: Path, settings: Settings, key: str) 
         raise _not_a_backup(file)
     if checks.is_newer(saved):
         raise QuothError(f"{file} was made by a newer Quoth. Upgrade Quoth to restore it. {_UNCHANGED}")
-    if not checks.key_opens(saved, settings.secret_key or key or checks.current_key(settings)):
+    if not checks.key_opens(saved, settings.secret_key or key or current_key(settings)):
         holds_it = key and checks.key_opens(saved, key)
         fix = "Unset QUOTH_SECRET_KEY to use the key inside it" if holds_it else "Set QUOTH_SECRET_KEY to that key"
         raise QuothError(f"{file} was encrypted with another key. {fix}. {_UNCHANGED}")
@@ -122,7 +123,7 @@ def _copied(live: sqlite3.Connection, folder: Path) -> Iterator[Path]:
 def _pack(settings: Settings, copy: Path, file: Path) -> None:
     with ZipFile(partial := copy.with_suffix(".zip"), "w", ZIP_DEFLATED, compresslevel=1) as archive:
         archive.write(copy, _DATABASE)
-        if not settings.secret_key and (key := checks.current_key(settings)):
+        if not settings.secret_key and (key := current_key(settings)):
             archive.writestr(KEY_FILE, f"{key}\n")
     _settle(partial, file)
 

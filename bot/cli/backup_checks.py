@@ -5,21 +5,13 @@ from contextlib import closing
 from pathlib import Path
 from typing import Any
 
-from cryptography.fernet import InvalidToken
-
-from bot.chat.cipher import Cipher, _read_key
+from bot.chat.cipher import cipher_for
 from engine.database import database_url, known_revisions
 from engine.settings import Settings
-
-KEY_FILE = "secret.key"
 
 
 def database_file(settings: Settings) -> Path:
     return Path(str(database_url(settings).database))
-
-
-def current_key(settings: Settings) -> str:
-    return settings.secret_key or _read_key(settings.home / KEY_FILE)
 
 
 def connect(file: Path, *, patience: float = 30) -> closing[sqlite3.Connection]:
@@ -53,12 +45,7 @@ def is_newer(database: sqlite3.Connection) -> bool:
 def key_opens(database: sqlite3.Connection, key: str) -> bool:
     """Any key opens a database in which nothing is sealed yet."""
     stored = dict(_rows(database, "secrets", "name, value"))
-    if "proof" in stored:
-        try:
-            Cipher(key, stored["salt"]).unseal(stored["proof"])
-        except InvalidToken:
-            return False
-    return True
+    return "proof" not in stored or cipher_for(key, stored) is not None
 
 
 def _rows(database: sqlite3.Connection, table: str, columns: str) -> list[Any]:

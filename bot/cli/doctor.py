@@ -19,7 +19,7 @@ class _Redacting(RedactingFormatter):
 @click.command()
 def doctor() -> None:
     """Check the tokens, the models, the machine and the data, and say how to fix what is wrong."""
-    from bot.cli.screen import printable
+    from bot.cli.screen import one_line
 
     settings = Settings.load()
     redacting, faulty = _Redacting(settings), False
@@ -28,7 +28,7 @@ def doctor() -> None:
         for finding in _examine(settings):
             faulty |= finding.level == "fault"
             text = redacting.format(logging.makeLogRecord({"msg": finding.text}))
-            click.echo(f"{finding.level:<8} {finding.subject:<9} {' '.join(printable(text).split())}")
+            click.echo(f"{finding.level:<8} {finding.subject:<9} {one_line(text)}")
     finally:
         logging.disable(logging.NOTSET)
     if faulty:

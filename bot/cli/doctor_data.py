@@ -6,6 +6,7 @@ import sqlite3
 from collections.abc import Iterator
 from pathlib import Path
 
+from bot.chat.cipher import KEY_FILE, current_key
 from bot.cli import backup_checks as checks
 from bot.cli.doctor_finding import Finding
 from engine.errors import QuothError
@@ -65,9 +66,9 @@ def _contents(settings: Settings, file: Path, database: sqlite3.Connection) -> I
 
 
 def _key(settings: Settings, database: sqlite3.Connection) -> Finding:
-    file = settings.home / checks.KEY_FILE
+    file = settings.home / KEY_FILE
     origin = "QUOTH_SECRET_KEY" if settings.secret_key else file
-    if not checks.key_opens(database, key := checks.current_key(settings)):
+    if not checks.key_opens(database, key := current_key(settings)):
         cause = f"{origin} is not the history's key." if key else f"{file} holds no key and QUOTH_SECRET_KEY is unset."
         fix = "Put the original key back. If it is lost, `quoth spaces --erase-history` keeps your documents."
         return Finding("fault", "Key", f"{cause} {fix}")

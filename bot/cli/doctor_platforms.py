@@ -6,10 +6,9 @@ from collections.abc import AsyncIterator
 import discord
 
 from bot.cli.doctor_finding import Finding
-from bot.discord import client as discord_client
+from bot.discord.login import PERMISSIONS, configure_library, invite_link, log_in
 from bot.discord.outlets import FAULTS
-from bot.telegram import client as telegram_client
-from bot.telegram.api import OFFICIAL_URL, Api
+from bot.telegram.client import logged_in
 from engine.errors import QuothError
 from engine.settings import Settings
 
@@ -32,7 +31,7 @@ async def check_platforms(settings: Settings) -> list[Finding]:
     if settings.discord_token:
         checks.append(_gathered("Discord", _discord(settings)))
     if settings.telegram_token:
-        checks.append(_gathered("Telegram", _telegram(settings.telegram_token, settings.telegram_api_url)))
+        checks.append(_gathered("Telegram", _telegram(settings)))
     findings = [finding for found in await asyncio.gather(*checks) for finding in found]
     return findings or [Finding("warning", "Tokens", _NO_TOKEN)]
 
@@ -52,9 +51,9 @@ async def _gathered(platform: str, check: AsyncIterator[Finding]) -> list[Findin
 
 
 async def _discord(settings: Settings) -> AsyncIterator[Finding]:
-    discord_client._configure_library(settings)
+    configure_library(settings)
     async with discord.Client(intents=discord.Intents(guilds=True)) as client:
-        await discord_client._Client._log_in(client, settings.discord_token or "")  # type: ignore[arg-type]
+        await log_in(client, settings.discord_token or "")
         assert client.application
         yield Finding("ok", "Discord", f"The token is that of {client.user}.")
         flags = client.application.flags
@@ -68,8 +67,7 @@ async def _discord(settings: Settings) -> AsyncIterator[Finding]:
 
 async def _permissions(client: discord.Client, application: int) -> list[Finding]:
     """Those of the bot's roles. A channel may override them."""
-    wanted = discord_client._PERMISSIONS
-    link = discord.utils.oauth_url(application, permissions=wanted)
+    link = invite_link(application)
     try:
         servers = page = await client.http.get_guilds(_SERVERS_A_PAGE, with_counts=False)
         while len(page) == _SERVERS_A_PAGE:
@@ -82,7 +80,7 @@ async def _permissions(client: discord.Client, application: int) -> list[Finding
     findings = []
     for server in servers:
         held = discord.Permissions(int(server.get("permissions", 0)))
-        if not held.administrator and (lacking := [_label(name) for name, on in wanted & ~held if on]):
+        if not held.administrator and (lacking := [_label(name) for name, on in PERMISSIONS & ~held if on]):
             fix = f"Give them to its role, or add it again: {link}"
             findings.append(Finding("warning", "Discord", f"In {server['name']} it lacks {', '.join(lacking)}. {fix}"))
     return findings or [Finding("ok", "Discord", f"Its roles have the permissions in every server ({len(servers):,}).")]
@@ -93,14 +91,10 @@ def _label(permission: str) -> str:
     return "View Channels" if permission == "read_messages" else permission.replace("_", " ").title()
 
 
-async def _telegram(token: str, url: str | None) -> AsyncIterator[Finding]:
-    api = Api(token, (url or OFFICIAL_URL).rstrip("/"), asyncio.sleep)
-    try:
-        await telegram_client._log_in(api)
+async def _telegram(settings: Settings) -> AsyncIterator[Finding]:
+    async with logged_in(settings) as api:
         yield Finding("ok", "Telegram", f"The token is that of @{api.username}.")
         if api.bot.can_read_all_group_messages:
             yield Finding("ok", "Telegram", "Privacy mode is off.")
         elif api.bot.can_read_all_group_messages is False:
             yield Finding("warning", "Telegram", _PRIVACY_MODE)
-    finally:
-        await api.shutdown()

@@ -4,7 +4,6 @@ import asyncio
 from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import click
 
@@ -12,9 +11,6 @@ from bot.cli.opening import opened
 from engine.dialogue import OPERATOR_SPACE
 from engine.errors import QuothError
 from engine.knowledge.documents import Shelf
-
-if TYPE_CHECKING:
-    pass
 
 
 @click.command()
@@ -52,6 +48,8 @@ def remove(names: tuple[str, ...], space: str | None) -> None:
 async def _learn(locations: Sequence[str], space: str) -> Counter[str]:
     from tqdm import tqdm
 
+    from bot.cli.progress import progress_bar
+
     tally: Counter[str] = Counter()
     async with opened() as installation:
         if not await installation.has_space(space):
@@ -61,12 +59,7 @@ async def _learn(locations: Sequence[str], space: str) -> Counter[str]:
                 err=True,
             )
         for location in locations:
-            with tqdm(desc="Learning", unit=" passages", delay=1, leave=False) as bar:
-
-                def show(done: int, found: int) -> None:
-                    bar.total = found
-                    bar.update(done - bar.n)
-
+            with progress_bar("Learning", "passages") as show:
                 async for outcome in installation.engine.library.learn(location, Shelf(space), progress=show):
                     tally[outcome.state] += 1
                     with tqdm.external_write_mode():

@@ -15,7 +15,7 @@ from engine.quotes.export import WRITERS
 from engine.quotes.quote import Quote
 
 if TYPE_CHECKING:
-    from engine.quotes.store import Added, QuoteStore
+    from engine.quotes.store import QuoteStore
 
 _space = click.option("--space", default=OPERATOR_SPACE, show_default=True, help="A name that `quoth spaces` lists.")
 _json = click.option("--json", "as_json", is_flag=True, help="Print JSON Lines.")
@@ -100,20 +100,20 @@ def export(file: Path | None, kind: str | None, space: str) -> None:
 
 @asynccontextmanager
 async def _open(*, adding_to: str | None = None) -> AsyncIterator["QuoteStore"]:
-    from bot.chat.access import Access
     from bot.chat.cipher import unlock
 
     async with opened() as installation:
-        settings, database, engine = installation.settings, installation.database, installation.engine
-        cipher = await unlock(settings, database)
-        engine.quote_store.unlock(cipher)
-        if adding_to not in (None, OPERATOR_SPACE) and not await Access(database, cipher, settings).spaces(adding_to):
+        store = installation.engine.quote_store
+        store.unlock(await unlock(installation.settings, installation.database))
+        if adding_to is not None and not await installation.has_space(adding_to):
             click.echo(f"No server or chat has the space {adding_to!r} yet. Check it with `quoth spaces`.", err=True)
-        yield engine.quote_store
+        yield store
 
 
 async def _import(files: Sequence[Path], space: str) -> bool:
     """Whether every file held a quote."""
+    from bot.cli.progress import progress_bar
+    from bot.cli.screen import one_line
     from engine.quotes.formats import read_quotes
 
     succeeded = True
@@ -122,30 +122,19 @@ async def _import(files: Sequence[Path], space: str) -> bool:
             try:
                 found = read_quotes(file)
             except QuothError as error:
-                click.echo(_line(str(error)), err=True)
+                click.echo(one_line(str(error)), err=True)
                 succeeded = False
                 continue
-            added = await _add_many(store, space, found.quotes)
+            with progress_bar("Adding", "quotes") as show:
+                added = await store.add(space, found.quotes, progress=show)
             for quote in added.duplicates:
-                click.echo(_line(f"duplicate {quote.id}: {quote.text}"))
+                click.echo(one_line(f"duplicate {quote.id}: {quote.text}"))
             for row in found.skipped:
-                click.echo(_line(f"skipped {row.place}: {row.reason}"))
+                click.echo(one_line(f"skipped {row.place}: {row.reason}"))
             tally = f"{len(added.quotes):,} added, {len(added.duplicates):,} duplicate, {len(found.skipped):,} skipped"
-            click.echo(_line(f"{file}: {tally}."))
+            click.echo(one_line(f"{file}: {tally}."))
             succeeded &= bool(found.quotes)
     return succeeded
-
-
-async def _add_many(store: "QuoteStore", space: str, found: Sequence[Quote]) -> "Added":
-    from tqdm import tqdm
-
-    with tqdm(desc="Adding", unit=" quotes", delay=1, leave=False) as bar:
-
-        def show(done: int, total: int) -> None:
-            bar.total = total
-            bar.update(done - bar.n)
-
-        return await store.add(space, found, progress=show)
 
 
 async def _add_one(quote: Quote, space: str) -> None:
@@ -174,16 +163,11 @@ async def _remove(ids: Sequence[str], space: str) -> None:
 def _show(found: Sequence[Quote], *, as_json: bool) -> None:
     from bot.chat.phrases import quotation
     from bot.chat.splitting import text_of
+    from bot.cli.screen import one_line
 
     if as_json:
         click.echo(WRITERS["jsonl"](found), nl=False)
     elif found:
-        click.echo("\n".join(f"{quote.id}  {_line(text_of(quotation(quote)))}" for quote in found))
+        click.echo("\n".join(f"{quote.id}  {one_line(text_of(quotation(quote)))}" for quote in found))
     else:
         click.echo("No quotes found. Add some with `quoth quotes add` or `quoth quotes import`.", err=True)
-
-
-def _line(text: str) -> str:
-    from bot.cli.screen import printable
-
-    return printable(" ".join(text.split()))

@@ -24,6 +24,10 @@ def printable(text: str) -> str:
     return str(_CONTROLS.sub("", text))
 
 
+def one_line(text: str) -> str:
+    return printable(" ".join(text.split()))
+
+
 class Screen:
     """It can only append: an edit prints what was added, or else the whole post again."""
 

@@ -75,7 +75,7 @@ async def _erase_history(settings: Settings) -> None:
 
 
 async def _list(settings: Settings) -> None:
-    from bot.cli.screen import printable
+    from bot.cli.screen import one_line
 
     async with opened(settings) as installation:
         access = await _access(installation)
@@ -83,7 +83,7 @@ async def _list(settings: Settings) -> None:
     standings = dict.fromkeys(documents, ("not admitted", "")) | {OPERATOR_SPACE: ("operator", "Read by every space")}
     for space in known:
         standing = "admitted" if space.admitted else "member" if space.sponsor else "not admitted"
-        standings[space.key] = ("open" if settings.open_access else standing, " ".join(printable(space.title).split()))
+        standings[space.key] = ("open" if settings.open_access else standing, one_line(space.title))
     width = max(map(len, standings))
     click.echo(f"{'Space':<{width}}  Access        Documents  Name")
     for key, (standing, title) in sorted(standings.items()):

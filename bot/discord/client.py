@@ -9,13 +9,14 @@ from functools import partial
 from typing import Any
 
 import discord
-import yarl
 
 from bot.chat.chat import Chat
+from bot.chat.commands import is_private
 from bot.chat.events import Press
 from bot.chat.reporting import reporting
 from bot.chat.sharing import with_paste
 from bot.discord import commands
+from bot.discord.login import BAD_TOKEN, configure_library, invite_link, log_in
 from bot.discord.outlets import FAULTS, ChannelOutlet, InteractionOutlet, is_passing
 from bot.discord.reading import is_spoken, read_message, read_person, read_place
 from bot.discord.resuming import outlet_for
@@ -25,21 +26,8 @@ from engine.settings import Settings
 
 log = logging.getLogger(__name__)
 
-_PERMISSIONS = discord.Permissions(
-    view_channel=True,
-    send_messages=True,
-    send_messages_in_threads=True,
-    read_message_history=True,
-    attach_files=True,
-    create_public_threads=True,
-)
 _AUTHENTICATION_FAILED = 4004
 
-_BAD_TOKEN = (
-    "Discord rejected DISCORD_TOKEN. Open your application at https://discord.com/developers/applications, "
-    "choose Bot and then Reset Token, and put the new token in .env."
-)
-_NO_API = "I can't reach Discord's API. Check the network, and QUOTH_DISCORD_API_URL if you have set it."
 _NO_GATEWAY = "I can't reach Discord's gateway. Check the network, and QUOTH_DISCORD_GATEWAY_URL if you have set it."
 _NO_INTENT = (
     "Discord hides most messages from me, so I will see only mentions, direct messages and commands. To let me follow "
@@ -50,21 +38,12 @@ _NO_INTENT = (
 
 async def serve(chat: Chat, settings: Settings) -> None:
     """Runs until cancelled."""
-    _configure_library(settings)
+    configure_library(settings)
     try:
         await _Client(chat, reads_content=True).work(settings.discord_token or "", first=True)
     except discord.PrivilegedIntentsRequired:
         print(_NO_INTENT, file=sys.stderr)
         await _Client(chat, reads_content=False).work(settings.discord_token or "", first=False)
-
-
-def _configure_library(settings: Settings) -> None:
-    """discord.py has only these undocumented, process-wide attributes for it, so its version is pinned."""
-    discord.VoiceClient.warn_nacl = discord.VoiceClient.warn_dave = False
-    if settings.discord_api_url:
-        discord.http.Route.BASE = settings.discord_api_url.rstrip("/")
-    if settings.discord_gateway_url:
-        discord.gateway.DiscordWebSocket.DEFAULT_GATEWAY = yarl.URL(settings.discord_gateway_url)
 
 
 class _Client(discord.Client):
@@ -77,7 +56,7 @@ class _Client(discord.Client):
 
     async def work(self, token: str, *, first: bool) -> None:
         async with self:
-            await self._log_in(token)
+            await log_in(self, token)
             if first:
                 await self._introduce()
             try:
@@ -86,7 +65,7 @@ class _Client(discord.Client):
                 await self.connect()
             except discord.ConnectionClosed as error:
                 closed = f"Discord closed the connection for good, with code {error.code}."
-                raise QuothError(_BAD_TOKEN if error.code == _AUTHENTICATION_FAILED else closed) from None
+                raise QuothError(BAD_TOKEN if error.code == _AUTHENTICATION_FAILED else closed) from None
             finally:
                 unfinished = [*self._running, *self._own_threads.values()]
                 for task in unfinished:
@@ -134,23 +113,13 @@ class _Client(discord.Client):
         task.add_done_callback(self._running.discard)
         return task
 
-    async def _log_in(self, token: str) -> None:
-        if not (token.isascii() and token.isprintable()):
-            raise QuothError(_BAD_TOKEN)
-        try:
-            await self.login(token)
-        except discord.LoginFailure:
-            raise QuothError(_BAD_TOKEN) from None
-        except (*FAULTS, TypeError):  # The TypeError is discord.py reading a web page as JSON.
-            raise QuothError(_NO_API) from None
-
     async def _introduce(self) -> None:
         assert self.application_id
         try:
             await self.http.bulk_upsert_global_commands(self.application_id, commands.definitions())
         except FAULTS as error:
             log.warning("Discord did not take my slash commands, so restart me later to try again: %s", error)
-        link = discord.utils.oauth_url(self.application_id, permissions=_PERMISSIONS)
+        link = invite_link(self.application_id)
         print(f"Discord: logged in as {self.user}. Add me to a server: {link}", file=sys.stderr)
         if code := await self._chat.invitation():
             print(f"Discord: then type this in the server, once: /admit {code}", file=sys.stderr)
@@ -183,7 +152,7 @@ class _Client(discord.Client):
         channel = self.get_partial_messageable(channel_id)
         if interaction.type is discord.InteractionType.application_command:
             invocation = commands.read_invocation(interaction, place)
-            outlet = InteractionOutlet(channel, interaction, private=commands.is_private(invocation.command))
+            outlet = InteractionOutlet(channel, interaction, private=is_private(invocation.command))
             if await outlet.defer():
                 await self._chat.invoke(invocation, outlet)
         elif interaction.type is discord.InteractionType.component and interaction.message and interaction.data:

@@ -26,10 +26,6 @@ def definitions() -> list[Any]:
     return [*map(_definition, COMMANDS), *menus]
 
 
-def is_private(name: str) -> bool:
-    return next((command.private for command in COMMANDS if command.name == name), True)
-
-
 def read_invocation(interaction: discord.Interaction, place: Place) -> Invocation:
     client = interaction.client
     data: Mapping[str, Any] = interaction.data or {}

@@ -4,8 +4,8 @@ from typing import Any
 
 import discord
 
+from bot.chat.commands import is_private
 from bot.chat.inbox import Request
-from bot.discord.commands import is_private
 from bot.discord.outlets import ChannelOutlet, InteractionOutlet
 
 

@@ -3,8 +3,8 @@
 import asyncio
 import logging
 import sys
-from collections.abc import Coroutine
-from contextlib import suppress
+from collections.abc import AsyncIterator, Coroutine
+from contextlib import asynccontextmanager, suppress
 from typing import Any, NoReturn
 
 from telegram import BotCommand
@@ -27,6 +27,13 @@ log = logging.getLogger(__name__)
 
 async def serve(chat: Chat, settings: Settings, *, sleep: Sleep = asyncio.sleep) -> NoReturn:
     """Run until cancelled. `sleep` waits out flood control and faults."""
+    async with logged_in(settings, sleep) as api:
+        await _introduce(api, chat)
+        await _poll(api, chat, sleep)
+
+
+@asynccontextmanager
+async def logged_in(settings: Settings, sleep: Sleep = asyncio.sleep) -> AsyncIterator[Api]:
     if not settings.telegram_token:
         raise QuothError(notices.NO_TOKEN)
     # Both libraries log addresses, which hold the token, and one logs whole messages.
@@ -35,8 +42,7 @@ async def serve(chat: Chat, settings: Settings, *, sleep: Sleep = asyncio.sleep)
     api = Api(settings.telegram_token, (settings.telegram_api_url or OFFICIAL_URL).rstrip("/"), sleep)
     try:
         await _log_in(api)
-        await _introduce(api, chat)
-        await _poll(api, chat, sleep)
+        yield api
     finally:
         await api.shutdown()
 

@@ -1,7 +1,5 @@
 """Hands each update to the chat."""
 
-import logging
-import traceback
 from dataclasses import replace
 from typing import Any
 
@@ -17,18 +15,17 @@ from bot.chat.events import Person, Press
 from bot.chat.inbox import Request
 from bot.chat.outlet import Undeliverable
 from bot.chat.queues import Taken
+from bot.chat.reporting import reporting
 from bot.telegram.api import Api
 from bot.telegram.outlet import NO_PREVIEW, PressOutlet, TelegramOutlet
 from bot.telegram.privacy import PrivacyWatch
 from bot.telegram.reading import CommandLine, command_in, invocation_of, message_of, person_of, place_of, topic_of
-from bot.telegram.rendering import clip, fits, render
+from bot.telegram.rendering import fits, render
 from engine.quotes.quote import Quote
 
 UPDATE_KINDS = ("message", "edited_message", "callback_query", "inline_query", "my_chat_member")
 INLINE_CACHE_SECONDS = 10
 INLINE_LINE_CHARACTERS = 200
-
-log = logging.getLogger(__name__)
 
 
 class Dispatcher:
@@ -40,14 +37,11 @@ class Dispatcher:
         self._privacy = PrivacyWatch(api)
 
     async def handle(self, payload: dict[str, Any], taken: Taken) -> None:
-        try:
-            await self._route(telegram.Update.de_json(payload, self._api), taken)
-        except (Undeliverable, TelegramError) as error:
-            log.warning("Telegram refused an answer: %s", error)
-        except Exception as error:
-            # An exception's own message may repeat what someone wrote.
-            stack = "".join(traceback.format_tb(error.__traceback__))
-            log.error("Skipped a Telegram update: %s\n%s", type(error).__name__, stack)
+        async with reporting():
+            try:
+                await self._route(telegram.Update.de_json(payload, self._api), taken)
+            except TelegramError as error:
+                raise Undeliverable(error.message) from None
         taken()
 
     async def resume(self, request: Request) -> None:
@@ -150,7 +144,7 @@ class Dispatcher:
 def _article(index: int, quote: Quote) -> InlineQueryResultArticle:
     body = render(phrases.quotation(quote))
     content = InputTextMessageContent(body.text, entities=body.entities, link_preview_options=NO_PREVIEW)
-    about = clip(" · ".join(filter(None, [quote.author, quote.meaning])), INLINE_LINE_CHARACTERS)
+    about = phrases.clip(" · ".join(filter(None, [quote.author, quote.meaning])), INLINE_LINE_CHARACTERS)
     return InlineQueryResultArticle(
-        str(index), clip(quote.text, INLINE_LINE_CHARACTERS), content, description=about or None
+        str(index), phrases.clip(quote.text, INLINE_LINE_CHARACTERS), content, description=about or None
     )

@@ -21,8 +21,9 @@ from telegram.constants import CallbackQueryLimit, ChatAction, MessageLimit
 from telegram.error import BadRequest, ChatMigrated, TelegramError
 
 from bot.chat.outlet import Post, Span, Undeliverable
+from bot.chat.phrases import clip
 from bot.telegram.api import Api
-from bot.telegram.rendering import Rendered, clip, fits, render, render_plain, sendable_text
+from bot.telegram.rendering import Rendered, fits, render, render_plain, sendable_text
 
 NO_PREVIEW = LinkPreviewOptions(is_disabled=True)
 TYPING_SECONDS = 4.5

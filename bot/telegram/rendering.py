@@ -67,7 +67,3 @@ def fits(spans: Sequence[Span], limit: int = MessageLimit.MAX_TEXT_LENGTH) -> bo
 def sendable_text(spans: Sequence[Span]) -> str:
     """A lone surrogate, which no request could carry, becomes a question mark."""
     return text_of(spans).encode(errors="replace").decode()
-
-
-def clip(text: str, limit: int) -> str:
-    return text if len(text) <= limit else text[: limit - 1] + "…"

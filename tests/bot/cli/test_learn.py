@@ -1,24 +1,14 @@
-import asyncio
-import os
-import sys
-
 import pytest
-from click.testing import CliRunner
 
 from bot.cli.learn import learn, sources
 from engine.errors import QuothError
-from tests import scripted
 from tests.bot.chat.room import Room, place
 from tests.engine.knowledge.shelf import write
 
 
-@pytest.fixture
-def quoth(settings, tmp_path, monkeypatch):
-    monkeypatch.chdir(write(tmp_path, {"docs/hours.md": "Nine.", "docs/fees.txt": "Twelve.", "blank.md": ""}))
-    monkeypatch.setitem(sys.modules, "engine.local", scripted)
-    variables = dict.fromkeys(name for name in os.environ if name.startswith("QUOTH_"))
-    runner = CliRunner(env=variables | {"QUOTH_HOME": str(settings.home)})
-    return lambda command, *arguments: asyncio.to_thread(runner.invoke, command, arguments)
+@pytest.fixture(autouse=True)
+def files(tmp_path):
+    write(tmp_path, {"docs/hours.md": "Nine.", "docs/fees.txt": "Twelve.", "blank.md": ""})
 
 
 async def test_learn_reports_each_file(quoth):

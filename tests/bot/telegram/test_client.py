@@ -86,7 +86,7 @@ async def test_an_update_that_cannot_be_parsed_is_skipped(bot, telegram, caplog)
     telegram.push("message", {"text": "swordfish"})
     room.say("When does it open?")
     await room.wait_for_reply("nine")
-    assert "Skipped" in caplog.text
+    assert "Unexpected KeyError" in caplog.text
     assert "swordfish" not in caplog.text
 
 

@@ -52,6 +52,11 @@ class Access:
             await self._note(place, person, sponsor=sponsor)
         return True
 
+    async def serves(self, space: str) -> bool:
+        """For when there is nobody to ask about: direct messages go by the space that last sponsored them."""
+        known = await self._space(space)
+        return self.is_open or (known is not None and await self.is_admitted(known.sponsor or known.key))
+
     async def is_admitted(self, space: str) -> bool:
         known = await self._space(space)
         return known is not None and known.admitted
@@ -95,6 +100,7 @@ class Access:
         async with self._database.write() as connection:
             if row := (await connection.execute(delete(spaces).where(spaces.c.key == old).returning(spaces))).first():
                 await _save(connection, new, title=row.title, **({"admitted": True} if row.admitted else {}))
+            await connection.execute(update(spaces).where(spaces.c.sponsor == old).values(sponsor=new))
 
     async def spaces(self, key: str | None = None) -> list[Space]:
         query = select(spaces).order_by(spaces.c.key)

@@ -32,7 +32,7 @@ from bot.chat.revisions import Revisions
 from bot.chat.rules import Rules
 from bot.chat.shares import Shares
 from bot.chat.sharing import documents_in, with_paste
-from bot.chat.standing import Standing, standing_of
+from bot.chat.standing import Standing, is_listening, standing_of
 from engine.database import Database
 from engine.dialogue import MAX_MESSAGE_CHARACTERS, Scope, Turn
 from engine.errors import QuothError
@@ -143,7 +143,7 @@ class Chat:
 
     async def amend(self, place: Place, message_id: str, text: str) -> None:
         async with reporting(), self._queues.intake(place):
-            if objection(text) or (await self._services.rules.of(place.space)).mode(place) == "off":
+            if objection(text) or not await is_listening(self._services, place):
                 await self._erase(place, [message_id])
             else:
                 self._services.revisions.note(place, message_id, text)

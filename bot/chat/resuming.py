@@ -6,16 +6,15 @@ from bot.chat.call import Question, Services
 from bot.chat.delivery import tell
 from bot.chat.inbox import Request
 from bot.chat.outlet import Outlet
+from bot.chat.standing import is_listening
 
 
 async def resume(services: Services, request: Request, private: bool, outlet: Outlet) -> None:
     """No command is run again: it may have taken effect already, and its arguments and files were not kept."""
-    place, access = request.place, services.access
-    served = place.direct or access.is_open or await access.is_admitted(place.space)
-    if not served or (await services.rules.of(place.space)).mode(place) == "off":
+    if not await is_listening(services, request.place):
         return
     if request.turn is not None and request.answer_from is not None:
-        question = Question(place=place, mark=request.turn)
+        question = Question(place=request.place, mark=request.turn)
         begun = request.sent[request.answer_from :]
         await answer(services, question, outlet, repeat=bool(request.token), begun=begun)
     elif request.turn is not None or not request.sent:

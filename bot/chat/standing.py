@@ -18,6 +18,12 @@ class Standing:
     """Whether their words may be stored."""
 
 
+async def is_listening(services: Services, place: Place) -> bool:
+    """What can be told of a place without a person."""
+    served = place.platform == "terminal" or await services.access.serves(place.space)
+    return served and (await services.rules.of(place.space)).mode(place) != "off"
+
+
 async def standing_of(services: Services, place: Place, person: Person) -> Standing:
     opted_out = await services.privacy.has_opted_out(person.id)
     # The title of someone's direct messages is their name.

@@ -5,15 +5,21 @@ import pytest
 
 from bot.chat import access, phrases, tables
 from bot.chat.chat import open_chat
+from bot.chat.cipher import unlock
 from bot.chat.commands import COMMANDS
 from engine.dialogue import Scope
 from engine.knowledge.documents import Shelf
-from tests.bot.chat.room import BOB, Room, person, place, rows
+from tests.bot.chat.room import BOB, Room, person, place, rows, until
 
 
 @pytest.fixture
 def settings(settings):
     return replace(settings, open_access=False)
+
+
+@pytest.fixture
+async def operator(settings, database):
+    return access.Access(database, await unlock(settings, database), settings)
 
 
 async def is_served(room, **more):
@@ -95,3 +101,40 @@ async def test_inline_strangers_get_the_built_in_bank(chat, engine):
     await Room(chat, direct).command("admit", await chat.invitation(), author=ada)
     await chat.inline_quotes(ada, "patience")
     assert [request.scope for request in engine.asked_quotes] == [None, Scope(ada.id)]
+
+
+@pytest.mark.parametrize("expelled", [None, "discord:1", "discord:dm:8"])
+async def test_a_waiting_direct_question_is_not_answered_after_an_expulsion(chat, room, engine, operator, expelled):
+    member, guest = (Room(chat, place(f"dm:{key}", f"{key}0", direct=True)) for key in (7, 8))
+    for each in (room, guest):
+        await each.command("admit", await chat.invitation())
+    engine.default = asyncio.Event()
+    asking = asyncio.gather(member.ask("When?", author=person(member_of={"discord:1"})), guest.ask("When?", author=BOB))
+    await until(lambda: len(engine.asked) == 2)
+    asking.cancel()
+    await asyncio.wait([asking])
+    if expelled:
+        await operator.expel(expelled)
+    engine.default = "At nine."
+    for request in await chat.unanswered("discord"):
+        await chat.resume(request, member if request.place.space == member.place.space else guest)
+    assert ("At nine." in member.texts) == (expelled != "discord:1")
+    assert ("At nine." in guest.texts) == (expelled != "discord:dm:8")
+
+
+async def test_an_edit_in_an_expelled_space_is_not_stored(database, chat, room, operator):
+    await room.command("admit", await chat.invitation())
+    said = await room.say("Before.")
+    await operator.expel(room.place.space)
+    await chat.amend(room.place, said.id, "After.")
+    assert not await rows(database, tables.turns)
+
+
+async def test_a_members_edit_is_kept_after_their_group_migrates(database, chat):
+    old, new = (place(key, key, platform="telegram") for key in ("-1", "-100"))
+    await Room(chat, old).command("admit", await chat.invitation())
+    direct = Room(chat, place("7", "7", platform="telegram", direct=True))
+    said = await direct.ask("2+2?", author=person(member_of={old.space}, platform="telegram"))
+    await chat.migrate(old, new)
+    await chat.amend(direct.place, said.id, "2+3?")
+    assert [row.speaker for row in await rows(database, tables.turns)] == ["user", "bot"]

@@ -10,6 +10,7 @@ from bot.chat.call import Call, Services
 from bot.chat.collecting import add_quote, export_quotes, find_quotes, remove_quote
 from bot.chat.configuring import configure
 from bot.chat.forgetting import forget, privacy, reset
+from bot.chat.outlet import Span
 from bot.chat.quoting import suggest
 from bot.chat.rating import show_gaps
 from bot.chat.teaching import learn, manage_documents
@@ -60,7 +61,8 @@ async def _sources(services: Services, call: Call) -> None:
     target = call.invocation.target
     citations = await services.history.citations(call.invocation.place.conversation, target.id if target else None)
     if citations:
-        await call.show(phrases.excerpts(citations))
+        caveat = "" if call.stored or target else f"{phrases.SOURCES_OPTED_OUT}\n"
+        await call.show((Span(caveat), *phrases.excerpts(citations)))
     else:
         await call.say(phrases.NO_SOURCES_FOR_MESSAGE if target else phrases.NO_SOURCES)
 

@@ -40,6 +40,7 @@ RESET = "I've forgotten this conversation, so we can start afresh."
 FORGOTTEN = "I've erased every message of yours that I had stored, my replies to them, and quotes saved from them."
 NO_SOURCES = "I haven't cited any sources here lately."
 NO_SOURCES_FOR_MESSAGE = "I have no sources for that message."
+SOURCES_OPTED_OUT = "You've opted out, so I keep no answers to you. This is about my last cited answer to someone else."
 
 NO_ATTACHMENT = (
     "Attach a file, give me a link, or use /learn on a message. "

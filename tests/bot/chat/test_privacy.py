@@ -74,3 +74,11 @@ async def test_a_space_that_removed_the_bot_is_erased_after_the_grace_period(dat
     for table in (tables.turns, tables.rules):
         assert {row.space for row in await rows(database, table)} == {"discord:2"}
     assert [row.key for row in await rows(database, tables.spaces)] == ["discord:2"]
+
+
+async def test_one_who_opts_out_is_not_given_anothers_sources_as_their_own(room):
+    await room.ask("Bob's?", author=BOB)
+    await room.command("privacy", "optout")
+    await room.ask("Mine?")
+    assert (await room.command("sources")).startswith(phrases.SOURCES_OPTED_OUT)
+    assert phrases.SOURCES_OPTED_OUT not in await room.command("sources", author=BOB)

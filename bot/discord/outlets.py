@@ -14,6 +14,7 @@ import discord
 
 from bot.chat.outlet import Post, Span, Undeliverable, Upload
 from bot.discord.markdown import render
+from engine.errors import QuothError
 
 MAX_CONTENT = 2000
 FAULTS = (discord.HTTPException, aiohttp.ClientError, OSError)
@@ -21,7 +22,8 @@ FAULTS = (discord.HTTPException, aiohttp.ClientError, OSError)
 _RETRY_SECONDS = (0.5, 2.0, 5.0)
 _TYPING_SECONDS = 8
 _UNKNOWN_WEBHOOK, _ALREADY_ACKNOWLEDGED, _EXPIRED_TOKEN = 10015, 40060, 50027
-_MISSING_PERMISSION, _CANNOT_REPLY = 50013, 160002
+_MISSING_PERMISSION, _CANNOT_REPLY, _AUTOMOD = 50013, 160002, 200000
+_BLOCKED = "This server's AutoMod blocked my reply, so please ask in another way or tell a moderator."
 
 _Result = TypeVar("_Result")
 
@@ -207,6 +209,8 @@ async def _deliver(request: Callable[[], Awaitable[_Result]]) -> _Result:
         try:
             return await request()
         except FAULTS as error:
+            if getattr(error, "code", None) == _AUTOMOD:
+                raise QuothError(_BLOCKED) from None
             if isinstance(error, discord.HTTPException) and not is_passing(error):
                 raise _Refused(error) from None
     raise Undeliverable("Discord did not take a message after several tries.")

@@ -90,6 +90,11 @@ async def test_passing_faults_end_in_exactly_one_reply(discord, status, fault):
     assert {call.body["nonce"] for call in discord.rest.calls if call.path.endswith("messages")} == {f"{asked.id}.0"}
 
 
+async def test_a_reply_that_automod_blocks_becomes_a_notice(discord):
+    discord.rest.fail(SEND, 400, 200000)
+    assert "AutoMod" in (await discord.wait_for_reply(await discord.ask("When?"))).text
+
+
 async def test_a_lasting_outage_is_given_up_on(discord, caplog):
     discord.rest.fail(SEND, 503, times=3)
     await discord.ask("When?")

@@ -69,6 +69,8 @@ async def _learn(locations: Sequence[str], space: str) -> Counter[str]:
 
 
 async def _list(space: str | None) -> None:
+    from bot.cli.screen import one_line
+
     async with opened() as installation:
         found = await installation.engine.library.sources(space)
     if not found:
@@ -78,10 +80,12 @@ async def _list(space: str | None) -> None:
     width = max(map(len, ["Space", *places]))
     click.echo(f"Number  {'Space':<{width}}  Documents  Location")
     for source, place in zip(found, places, strict=True):
-        click.echo(f"{source.id:>6}  {place:<{width}}  {source.documents:>9,}  {source.origin.location}")
+        click.echo(f"{source.id:>6}  {place:<{width}}  {source.documents:>9,}  {one_line(source.origin.location)}")
 
 
 async def _remove(names: Sequence[str], space: str | None) -> None:
+    from bot.cli.screen import one_line
+
     async with opened() as installation:
         library = installation.engine.library
         known = await library.sources(space)
@@ -95,4 +99,4 @@ async def _remove(names: Sequence[str], space: str | None) -> None:
             chosen += matches
         for source in chosen:
             await library.remove(source)
-            click.echo(f"removed  {source.origin.location}")
+            click.echo(f"removed  {one_line(source.origin.location)}")

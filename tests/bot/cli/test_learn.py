@@ -2,7 +2,7 @@ import pytest
 
 from bot.cli.learn import learn, sources
 from engine.errors import QuothError
-from tests.bot.chat.room import Room, place
+from tests.bot.chat.room import Room, attachment, place
 from tests.engine.knowledge.shelf import write
 
 
@@ -40,3 +40,9 @@ async def test_sources_are_listed_and_removed_by_number_or_location(quoth, tmp_p
     await quoth(sources, "remove", "docs")
     assert "No sources yet" in (await quoth(sources, "list")).stdout
     assert (tmp_path / "docs/hours.md").exists()
+
+
+async def test_a_name_from_chat_cannot_command_the_terminal(quoth, chat):
+    await Room(chat).ask("", attachments=(attachment(name="plan\x1b]0;title\x07\n.txt"),))
+    for result in (await quoth(sources), await quoth(sources, "remove", "1")):
+        assert result.stdout.endswith("  plan .txt\n")

@@ -85,6 +85,9 @@ def reply_scores(cases: Sequence[Case], replies: Sequence[Reply]) -> Scores:
     return scores | {
         "containment_of_answered": percent(metrics.contains(reply.text, case.answers) for case, reply in grounded),
         "unigram_f1_of_answered": percent(metrics.unigram_f1(reply.text, case.answers) for case, reply in grounded),
+        "unigram_f1_of_cited_sentences": percent(
+            metrics.unigram_f1(source, case.answers) for (case, _), source in zip(grounded, quoted, strict=True)
+        ),
         "verbatim_of_answered": percent(reply.verbatim for _, reply in grounded),
         "words_of_answered": round(fmean(len(reply.text.split()) for _, reply in grounded), 1),
         "grounding_f1_of_answered": percent(

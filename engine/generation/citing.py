@@ -64,7 +64,7 @@ class Answer:
         """If the model said nothing that may be shown, the source speaks."""
         if not self.text:
             best = self.evidence[0]
-            quoted = _join(best.passage.text, best.lead)
+            quoted = _join(best.passage.text, best.lead if best.is_literal else best.sentences)
             return Reply(quoted, "grounded", (cite(best.passage, quoted),), verbatim=True)
         citations = []
         for place, used in self._used.items():

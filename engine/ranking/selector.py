@@ -16,7 +16,7 @@ from engine.ranking.ranker import CrossScorer
 from engine.ranking.reader import Span
 from engine.ranking.verdict import Contender
 
-_GATE = 2.0
+_GATE = 3.0
 _MAX_SENTENCES = 3
 _MAX_WORDS = 70
 _MAX_SCORED = 20
@@ -33,7 +33,7 @@ class Evidence:
     sentences: tuple[str, ...]
     """In the passage's order."""
     lead: tuple[str, ...]
-    """Those that answer best, which are shown when the model's words may not be."""
+    """Those that answer best."""
     weight: float = 1.0
     answer: str | None = None
     """The reader's span, when it is sure of one."""

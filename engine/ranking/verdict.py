@@ -19,7 +19,7 @@ _CONTESTED = 0.3
 _FACTOID = {"who", "whom", "whose", "when", "where", "which", "what", "many", "much", "long"}
 _YES_OR_NO = {"is", "are", "was", "were", "do", "does", "did", "can", "could", "should", "will", "would", "has", "have"}
 _PERSONAL = {"i", "me", "my", "we", "you"}
-_CONVERSATIONAL_PRIOR = 0.4  # In a conversation, more questions have an answer than not.
+_PRIOR = 0.5  # Log-odds: more questions have an answer than not.
 
 
 @dataclass(frozen=True)
@@ -69,4 +69,4 @@ class Verdict(nn.Module):
         return logits[..., 0]
 
     def confidence(self, features: Tensor) -> float:
-        return float(torch.sigmoid(self(features) + _CONVERSATIONAL_PRIOR * features[0]))
+        return float(torch.sigmoid(self(features) + _PRIOR))

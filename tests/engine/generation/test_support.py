@@ -60,7 +60,7 @@ def evidence(document, *sentences, answer=None):
 
 
 def test_an_unsupported_sentence_gives_way_to_the_source():
-    answer = Answer([evidence("Fees", "Adults pay 85 pounds.", "Students pay 40.")])
+    answer = Answer([evidence("Fees", "Adults pay 85 pounds.")])
     answer.offer("Adults pay 58 pounds.", [1.0], keeps_facts)
     assert (answer.text, answer.is_complete) == ("", True)
     reply = answer.finish()

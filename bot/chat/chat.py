@@ -182,7 +182,7 @@ class Chat:
     async def inline_quotes(self, person: Person, text: str) -> Sequence[Quote]:
         """Inline queries are Telegram's, where a person's id is also the space of their direct messages."""
         async with reporting():
-            if not objection(text):
+            if not objection(text) and self._services.limits.allows_inline(person.id):
                 known = self._access.is_open or await self._access.is_admitted(person.id)
                 scope = Scope(person.id) if known else None
                 found = await self._services.engine.quotes([Turn("user", text)], scope, count=_INLINE_QUOTES)

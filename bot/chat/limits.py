@@ -39,6 +39,7 @@ class Limits:
 
     def __init__(self) -> None:
         self._people = _Window(PERSON_PER_MINUTE, 60)
+        self._inline = _Window(PERSON_PER_MINUTE, 60)
         self._spaces = _Window(SPACE_PER_MINUTE, 60)
         self._stale = _Window(STALE_ANSWERS, STALE_SECONDS)
         self._notices = _Window(1, NOTICE_SECONDS)
@@ -50,6 +51,10 @@ class Limits:
         if not self._people.take(person, written):
             return phrases.SLOW_DOWN
         return None if self._spaces.take(place.space, written) else phrases.TOO_BUSY
+
+    def allows_inline(self, person: str) -> bool:
+        """Counted apart, since a query is sent at every pause in typing, and by strangers too."""
+        return self._inline.take(person, time.time())
 
     def lateness(self, place: Place, written: float) -> str | None:
         now = time.time()

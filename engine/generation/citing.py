@@ -3,11 +3,12 @@
 import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
-from itertools import product
+from itertools import pairwise, product
 
 from engine.dialogue import Citation, Reply
 from engine.generation.support import Claim
 from engine.knowledge.documents import Passage
+from engine.knowledge.sentences import is_block
 from engine.knowledge.terms import terms
 from engine.ranking.passage_encoding import labelled
 from engine.ranking.selector import Evidence
@@ -105,9 +106,11 @@ def _grounds(claim: str, sentences: Sequence[str]) -> list[str]:
 def _join(text: str, sentences: Sequence[str]) -> str:
     """Neighbours keep the spacing that the source gave them, and an ellipsis marks each gap."""
     joined, end = "", 0
-    for sentence in sentences:
+    for previous, sentence in pairwise(["", *sentences]):
         start = text.find(sentence, end)
         gap = text[end:start]
-        joined += ((gap if not gap.strip() else " … ") if joined else "") + sentence
+        if gap.strip():
+            gap = "\n\n" if is_block(previous) or is_block(sentence) else " … "
+        joined += (gap if previous else "") + sentence
         end = start + len(sentence)
     return joined

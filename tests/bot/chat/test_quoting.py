@@ -5,6 +5,7 @@ import pytest
 
 from bot.chat import phrases
 from bot.chat.chat import open_chat
+from bot.chat.limits import PERSON_PER_MINUTE
 from bot.chat.outlet import Undeliverable
 from engine.quotes.quote import Quote
 from tests.bot.chat.room import ADA, BOB, HALL, Room, message, place
@@ -68,6 +69,11 @@ async def test_inline_queries_survive_empty_text_and_failures(chat, engine):
     assert await chat.inline_quotes(ADA, " ") == []
     engine.failure = RuntimeError()
     assert await chat.inline_quotes(ADA, "patience") == []
+
+
+async def test_inline_queries_are_limited(chat, engine):
+    answers = [await chat.inline_quotes(ADA, "patience") for _ in range(PERSON_PER_MINUTE + 1)]
+    assert (answers[-2], answers[-1]) == (engine.bank, [])
 
 
 async def test_buttons_survive_a_restart_and_send_once(settings, database, engine, room):

@@ -22,8 +22,9 @@ from engine.generation.decoder import Decoder, Job
 from engine.generation.generator import load_generator
 from engine.generation.llama import Llama
 from engine.generation.llama_weights import Checkpoint
+from engine.generation.prompts import MAX_REPLY_TOKENS
 from engine.generation.template import Template
-from engine.generation.writing import MAX_PROMPT_TOKENS, MAX_REPLY_TOKENS
+from engine.generation.writing import MAX_PROMPT_TOKENS
 from engine.hub import model_folder
 from engine.knowledge.index_vectors import VectorIndex
 from engine.knowledge.sentences import split_sentences

@@ -13,7 +13,7 @@ from transformers import AutoModelForCausalLM, AutoTokenizer, TextIteratorStream
 
 from benchmarks.stock import DATA, WORK
 from engine.device import pick_device, pick_dtype
-from engine.generation.writing import MAX_REPLY_TOKENS
+from engine.generation.prompts import MAX_REPLY_TOKENS
 from engine.hub import model_folder
 from engine.settings import DEFAULT_MODEL
 

@@ -67,24 +67,25 @@ class LocalEngine:
         self._settings = settings
         self._worker = worker
         self._replying = 0
-        self._quote_encoder = _Encoder[Quote, bytes](
+        self.quote_encoder = _Encoder[Quote, bytes](
             lambda: fingerprint("cagar", settings.weights),
             worker,
             lambda quote: len(quote.text),
             lambda quotes: self._parts.models.recommender.encode(quotes),
         )
-        passage_encoder = _Encoder[Wording, Encoding](
+        self.passage_encoder = _Encoder[Wording, Encoding](
             lambda: f"{DEFAULT_ENCODER}#{PASSAGE_FORMAT}",
             worker,
             lambda wording: len(wording.text),
             lambda wordings: self._parts.models.encode_passages(wordings),
         )
-        self.library = Library(database, passage_encoder)
-        self.quote_store = QuoteStore(database, self._quote_encoder)
+        self.library = Library(database, self.passage_encoder)
+        self.quote_store = QuoteStore(database, self.quote_encoder)
 
     async def warm_up(self, *, quotes: bool = True) -> None:
         """Load every model, and the operator's indexes."""
         parts = await self._loaded()
+        await parts.replier.load_writer()  # First, as the one that an operator may have misnamed.
         await self._worker(parts.models.load_for_replies)
         if quotes:
             await self._worker(lambda: parts.models.recommender.builtin)
@@ -121,7 +122,7 @@ class LocalEngine:
 
     async def replace_bank(self, quotes: Sequence[Quote]) -> None:
         """From now on rank these quotes and no others. Nothing is stored."""
-        (await self._loaded()).quoter.replace_bank(quotes, await self._quote_encoder.encode(quotes))
+        (await self._loaded()).quoter.replace_bank(quotes, await self.quote_encoder.encode(quotes))
 
     async def _loaded(self) -> _Parts:
         return self._parts if "_parts" in vars(self) else await self._worker(lambda: self._parts)
@@ -133,7 +134,7 @@ class LocalEngine:
         from engine.replying import Replier
 
         models = Models(self._settings)
-        replier = Replier(models, self.library, self._worker, unsourced=self._settings.unsourced)
+        replier = Replier(models, self.library, self._worker, self._settings)
         return _Parts(models, replier, Quoter(models, self.quote_store, self._worker))
 
 

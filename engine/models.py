@@ -35,8 +35,7 @@ class Models:
         self.device: torch.device = pick_device(settings.device)
 
     def load_for_replies(self) -> None:
-        """The generator comes first, as the one that an operator may have misnamed."""
-        _ = self.generator, self.manual, self.cross, self.reader, self.support, self.intents, self.tadm, self.verdict
+        _ = self.manual, self.cross, self.reader, self.support, self.intents, self.tadm, self.verdict
 
     def encode_passages(self, wordings: Sequence[Wording]) -> list[Encoding]:
         return encode_passages(self.sketcher, wordings)

@@ -7,8 +7,9 @@ from functools import cached_property
 from engine import phrases
 from engine.catalog import Catalog
 from engine.dialogue import Findings, Progress, Reply, ReplyEvent, Scope, Turn
-from engine.generation import prompts
 from engine.generation.citing import Answer, cite
+from engine.generation.prompts import Prompt
+from engine.generation.served import ServedWriter
 from engine.generation.writing import Writer
 from engine.knowledge.documents import Passage
 from engine.knowledge.library import Library
@@ -17,6 +18,7 @@ from engine.ranking.intent import Intent, is_statement
 from engine.ranking.passage_encoding import labelled
 from engine.ranking.selector import Evidence, select_answers, select_by_words, select_news
 from engine.retrieval import Request, Retrieval, decide, is_related, retrieve, understand
+from engine.settings import Settings
 from engine.worker import Worker
 
 _NEWS_PASSAGES = 4
@@ -24,11 +26,11 @@ _NEAR_MISS = 0.25
 
 
 class Replier:
-    def __init__(self, models: Models, library: Library, worker: Worker, *, unsourced: bool) -> None:
+    def __init__(self, models: Models, library: Library, worker: Worker, settings: Settings) -> None:
         self._models = models
         self._library = library
         self._worker = worker
-        self._unsourced = unsourced
+        self._settings = settings
         self.catalog = Catalog(library, worker)
 
     async def reply(self, turns: Sequence[Turn], scope: Scope) -> AsyncGenerator[ReplyEvent, None]:
@@ -45,10 +47,7 @@ class Replier:
         answer = Answer(evidence, request.reading.question)
         if not (evidence[0].is_literal or request.foreign or request.intent == Intent.MORE):
             writer, check = await self._worker(lambda: (self._writer, self._models.support))
-            requests = [_prompt(request, each) for each in evidence]
-            async with aclosing(
-                writer.write(requests, [each.weight for each in evidence])
-            ) as sentences:  # 6. Generate.
+            async with aclosing(writer.write(_prompt(request, evidence))) as sentences:  # 6. Generate.
                 async for sentence in sentences:
                     await self._worker(answer.offer, sentence.text, sentence.shares, check)  # 7. Check and cite.
                     if answer.is_complete:
@@ -68,8 +67,14 @@ class Replier:
         hits = tuple(cite(passage, passage.text) for passage in list(best.values())[:count])
         return Findings(hits, retrieval.answerable, retrieval.confidence)
 
+    async def load_writer(self) -> None:
+        if isinstance(writer := await self._worker(lambda: self._writer), ServedWriter):
+            await writer.model_name()
+
     @cached_property
-    def _writer(self) -> Writer:
+    def _writer(self) -> Writer | ServedWriter:
+        if self._settings.model_is_served:
+            return ServedWriter(self._settings)
         return Writer(self._models.generator, self._worker)
 
     async def _look_up(self, request: Request, scope: Scope) -> tuple[Retrieval, list[int]]:
@@ -105,10 +110,10 @@ class Replier:
             return _small_talk(request.intent, turns, scope)
         if is_statement(request.reading.question) and not request.foreign:
             return _small_talk(Intent.REMARK, turns, scope)
-        if self._unsourced and not request.about_quoth:
+        if self._settings.unsourced and not request.about_quoth:
             writer = await self._worker(lambda: self._writer)
-            asked = prompts.from_memory(request.reading.question, earlier=request.reading.earlier)
-            if recalled := [sentence.text async for sentence in writer.write([asked], [1.0])]:
+            asked = Prompt(request.reading.question, earlier=request.reading.earlier)
+            if recalled := [sentence.text async for sentence in writer.write(asked)]:
                 return Reply(phrases.UNSOURCED + " ".join(recalled), "unknown")
         if not request.about_quoth and not await self.catalog.indexes(scope):
             return Reply(phrases.NO_DOCUMENTS, "unknown")
@@ -124,6 +129,6 @@ def _small_talk(intent: Intent, turns: Sequence[Turn], scope: Scope) -> Reply:
     return Reply(phrases.vary(phrases.SMALL_TALK[intent], turns), "chat")
 
 
-def _prompt(request: Request, evidence: Evidence) -> str:
-    source = labelled(evidence.passage, " ".join(" ".join(evidence.sentences).split()))
-    return prompts.request(request.reading.question, source, earlier=request.reading.earlier)
+def _prompt(request: Request, evidence: Sequence[Evidence]) -> Prompt:
+    sources = [labelled(each.passage, " ".join(" ".join(each.sentences).split())) for each in evidence]
+    return Prompt(request.reading.question, sources, [each.weight for each in evidence], request.reading.earlier)

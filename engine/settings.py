@@ -19,6 +19,10 @@ DEFAULT_ENCODER = "sentence-transformers/all-MiniLM-L6-v2"
 class Settings:
     home: Path
     model: str = DEFAULT_MODEL
+    model_name: str | None = None
+    model_key: str | None = field(default=None, repr=False)
+    multilingual: bool = False
+    selector: str | None = None
     device: str = "auto"
     weights: Path | None = None
     unsourced: bool = False
@@ -32,6 +36,16 @@ class Settings:
     discord_api_url: str | None = None
     discord_gateway_url: str | None = None
     telegram_api_url: str | None = None
+    telegram_webhook_url: str | None = field(default=None, repr=False)
+    telegram_webhook_port: int = 8443
+    discord_shards: str | None = None
+    metrics_port: int | None = None
+    engine_url: str | None = None
+    engine_token: str | None = field(default=None, repr=False)
+
+    @property
+    def model_is_served(self) -> bool:
+        return self.model.lower().startswith(("http://", "https://"))
 
     @classmethod
     def load(cls) -> Self:
@@ -48,6 +62,10 @@ class Settings:
         return cls(
             home=Path(values.get("QUOTH_HOME") or user_data_path("quoth")).expanduser(),
             model=values.get("QUOTH_MODEL", cls.model),
+            model_name=values.get("QUOTH_MODEL_NAME"),
+            model_key=values.get("QUOTH_MODEL_KEY"),
+            multilingual=_switch(values, "QUOTH_MULTILINGUAL"),
+            selector=values.get("QUOTH_SELECTOR", "").lower() or None,
             device=values.get("QUOTH_DEVICE", cls.device).lower(),
             weights=_folder(values, "QUOTH_WEIGHTS"),
             unsourced=_switch(values, "QUOTH_UNSOURCED"),
@@ -61,6 +79,12 @@ class Settings:
             discord_api_url=values.get("QUOTH_DISCORD_API_URL"),
             discord_gateway_url=values.get("QUOTH_DISCORD_GATEWAY_URL"),
             telegram_api_url=values.get("QUOTH_TELEGRAM_API_URL"),
+            telegram_webhook_url=values.get("QUOTH_TELEGRAM_WEBHOOK_URL"),
+            telegram_webhook_port=_port(values, "QUOTH_TELEGRAM_WEBHOOK_PORT") or cls.telegram_webhook_port,
+            discord_shards=values.get("QUOTH_DISCORD_SHARDS"),
+            metrics_port=_port(values, "QUOTH_METRICS_PORT"),
+            engine_url=values.get("QUOTH_ENGINE_URL"),
+            engine_token=values.get("QUOTH_ENGINE_TOKEN"),
         )
 
 
@@ -82,6 +106,14 @@ def _count(values: Mapping[str, str], name: str, default: int) -> int:
     if not value.isdecimal() or int(value) < 1:
         raise QuothError(f"{name} is {value!r}. Set it to a whole number above zero.")
     return int(value)
+
+
+def _port(values: Mapping[str, str], name: str) -> int | None:
+    if name not in values:
+        return None
+    if not values[name].isdecimal() or not 0 < int(values[name]) < 65536:
+        raise QuothError(f"{name} is {values[name]!r}. Set it to a port, from 1 to 65535.")
+    return int(values[name])
 
 
 def _folder(values: Mapping[str, str], name: str) -> Path | None:

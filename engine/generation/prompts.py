@@ -1,15 +1,61 @@
 """What the language model is told. The instruction and examples are read once, at start, and cost no reply any time."""
 
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+MAX_REPLY_TOKENS = 96
+THINK, THOUGHT = "<think>", "</think>"
 LENGTH = "Answer in one or two short sentences."
 INSTRUCTION = f"You answer from the source, in the source's own words, leaving out what was not asked. {LENGTH}"
+
+_CONTROL = re.compile(r"(?<=<)(?=[|｜/\w][^<>\s]{0,40}>)|(?<=\[)(?=/?[A-Z_]{3,}\])")
+
+
+@dataclass(frozen=True)
+class Prompt:
+    message: str
+    sources: Sequence[str] = ("none. Answer from what you know.",)
+    weights: Sequence[float] = (1.0,)
+    """p(passage | conversation), for each source."""
+    earlier: str = ""
+
+    @property
+    def branches(self) -> list[str]:
+        return [request(self.message, source, earlier=self.earlier) for source in self.sources]
+
+    @property
+    def concatenated(self) -> str:
+        return request(self.message, "\n".join(self.sources), earlier=self.earlier)
+
+
+@dataclass(frozen=True)
+class Sentence:
+    """One that the model wrote."""
+
+    text: str
+    shares: Sequence[float]
+    """Each source's mean share of its tokens."""
 
 
 def request(message: str, source: str, *, earlier: str = "") -> str:
     return f"Source: {source}\n" + (f"Earlier: {earlier}\n" if earlier else "") + f"User: {message}"
 
 
-def from_memory(message: str, *, earlier: str = "") -> str:
-    return request(message, "none. Answer from what you know.", earlier=earlier)
+def messages(instruction: str, examples: Sequence[tuple[str, str]], last: str) -> list[dict[str, str]]:
+    turns = [text for example in examples for text in example] + [last]
+    chat = [{"role": "assistant" if place % 2 else "user", "content": text} for place, text in enumerate(turns)]
+    return [{"role": "system", "content": instruction}, *chat]
+
+
+def defused(text: str) -> str:
+    """For a tokenizer that is not ours: a space breaks up whatever is shaped like a template's control token."""
+    return _CONTROL.sub(" ", text)
+
+
+def without_reasoning(text: str) -> str:
+    """Whether or not the reasoning has ended."""
+    return text.rpartition(THOUGHT)[2].partition(THINK)[0].lstrip()
 
 
 EXAMPLES = (

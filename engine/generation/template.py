@@ -9,9 +9,9 @@ from tokenizers import Tokenizer
 from transformers import AutoTokenizer
 
 from engine.errors import QuothError
+from engine.generation import prompts
 
 _SLOT = "\0"
-_THINK, _THOUGHT = "<think>", "</think>"
 
 
 class Template:
@@ -21,8 +21,7 @@ class Template:
         tokenizer = AutoTokenizer.from_pretrained(folder)
         if not tokenizer.chat_template:
             raise QuothError("That model has no chat template. Set QUOTH_MODEL to a chat or instruct model.")
-        turns = [text for example in examples for text in example] + [_SLOT]
-        messages = [{"role": "assistant" if place % 2 else "user", "content": text} for place, text in enumerate(turns)]
+        system, first, *rest = prompts.messages(instruction, examples, _SLOT)
 
         def render(messages: list[dict[str, str]]) -> str:
             return str(
@@ -32,12 +31,12 @@ class Template:
             )
 
         try:
-            text = render([{"role": "system", "content": instruction}, *messages])
+            text = render([system, first, *rest])
         except TemplateError:  # Some models have no system role.
-            text = render([{"role": "user", "content": f"{instruction}\n\n{turns[0]}"}, *messages[1:]])
+            text = render([{"role": "user", "content": f"{instruction}\n\n{first['content']}"}, *rest])
         before, after = text.split(_SLOT)
-        if after.rstrip().endswith(_THINK):
-            after += f"\n{_THOUGHT}\n\n"
+        if after.rstrip().endswith(prompts.THINK):
+            after += f"\n{prompts.THOUGHT}\n\n"
 
         self._tokenizer: Tokenizer = tokenizer.backend_tokenizer
         self._plain = Tokenizer.from_str(json.dumps({**json.loads(self._tokenizer.to_str()), "added_tokens": []}))
@@ -60,9 +59,7 @@ class Template:
         return tokens + self._suffix
 
     def decode(self, tokens: Sequence[int]) -> str:
-        """Without reasoning, whether or not it has ended."""
-        text = self._tokenizer.decode(list(tokens), skip_special_tokens=False).rpartition(_THOUGHT)[2]
-        return str(text.partition(_THINK)[0].lstrip())
+        return prompts.without_reasoning(self._tokenizer.decode(list(tokens), skip_special_tokens=False))
 
 
 def _configured_stops(folder: Path) -> list[int]:

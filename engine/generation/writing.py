@@ -2,23 +2,15 @@
 
 from collections.abc import AsyncGenerator, Sequence
 from contextlib import aclosing
-from dataclasses import dataclass
 
 from engine.generation.batching import Batcher
 from engine.generation.decoder import Job, Token
 from engine.generation.generator import Generator
+from engine.generation.prompts import MAX_REPLY_TOKENS, Prompt, Sentence
 from engine.knowledge.sentences import split_sentences
 from engine.worker import Worker
 
 MAX_PROMPT_TOKENS = 400
-MAX_REPLY_TOKENS = 96
-
-
-@dataclass(frozen=True)
-class Sentence:
-    text: str
-    shares: list[float]
-    """Each passage's mean share of its tokens."""
 
 
 class Writer:
@@ -26,9 +18,10 @@ class Writer:
         self._template = generator.template
         self._batcher = Batcher(generator.decoder, worker)
 
-    async def write(self, requests: Sequence[str], weights: Sequence[float]) -> AsyncGenerator[Sentence, None]:
-        """One request for each passage of the mixture. A sentence that the token limit cuts short is dropped."""
-        job = Job([self._template.prompt(text, MAX_PROMPT_TOKENS) for text in requests], weights, MAX_REPLY_TOKENS)
+    async def write(self, prompt: Prompt) -> AsyncGenerator[Sentence, None]:
+        """A sentence that the token limit cuts short is dropped."""
+        branches = [self._template.prompt(text, MAX_PROMPT_TOKENS) for text in prompt.branches]
+        job = Job(branches, prompt.weights, MAX_REPLY_TOKENS)
         told = start = 0
         async with aclosing(self._batcher.stream(job)) as stream:
             async for tokens, finished in stream:

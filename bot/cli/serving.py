@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from bot.chat.chat import Chat, open_chat
 from bot.chat.reporting import reporting
 from engine.database import open_database
+from engine.facade import Engine
 from engine.settings import Settings
 
 
@@ -18,14 +19,16 @@ class Service:
 
 
 @asynccontextmanager
-async def in_service(settings: Settings) -> AsyncIterator[Service]:
-    """Learned sources are kept fresh meanwhile."""
+async def in_service(
+    settings: Settings, wrap: Callable[[Engine], Engine] = lambda engine: engine
+) -> AsyncIterator[Service]:
+    """Chat gets the engine through `wrap`. Learned sources are kept fresh meanwhile."""
     from engine.local import open_engine
 
     async with (
         open_database(settings) as database,
         open_engine(settings, database) as engine,
-        open_chat(settings, database, engine) as chat,
+        open_chat(settings, database, wrap(engine)) as chat,
     ):
 
         async def keep_fresh() -> None:

@@ -54,7 +54,7 @@ def test_ask_in_a_batch(place):
         >= {"document": "club.md", "excerpt": "Fees are due on 1 March.", "link": None}.items()
     )
     assert 0 < rows[0]["first_text_seconds"] <= rows[0]["seconds"]
-    assert "too long" in rows[3]["text"]
+    assert "8,000 characters" in rows[3]["text"]
 
 
 def test_quote_in_a_batch_with_a_bank(place):

@@ -1,8 +1,8 @@
 """CAGAR on ePiC dev, its judgement of distress, and its speed."""
 
 import dataclasses
+import re
 import time
-from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
 from statistics import median
@@ -10,22 +10,23 @@ from statistics import median
 import click
 import numpy as np
 import torch
-from sklearn.cluster import KMeans
-from sklearn.ensemble import RandomForestClassifier
-from sklearn.feature_extraction.text import TfidfVectorizer
 from transformers import AutoModel, AutoTokenizer
 
-from benchmarks.stock import DATA
-from engine.cases import Case, read_cases
+from benchmarks.stock import DATA, WORK
+from engine.cases import Case, read_cases, read_json_lines
 from engine.device import pick_device
 from engine.dialogue import Turn
 from engine.evaluation.metrics import percent
 from engine.hub import model_folder
-from engine.quotes.cagar import QUOTE_ENCODER, WIDTH
+from engine.knowledge.sentences import split_sentences
+from engine.quotes.cagar import QUOTE_ENCODER, WIDTH, View
+from engine.quotes.context import context_text, recent_texts
 from engine.quotes.index import EncodedQuote, QuoteIndex
 from engine.quotes.quote import Quote
 from engine.quotes.recommender import Recommender
-from engine.training.quotes import read_training_quotes
+from engine.ranking.matching import align
+from engine.shipped import weights_file
+from engine.training.quotes import read_training_quotes, train_quotes
 
 EPIC = DATA / "quotes" / "epic"
 
@@ -73,26 +74,44 @@ def epic(weights: Path | None) -> None:
 
 
 @main.command()
-def baselines() -> None:
-    """Appendix A's bag-of-words methods, trained on ePiC train."""
-    bank, cases = read_training_quotes(EPIC), read_cases(EPIC / "dev.jsonl")
-    owners, told = zip(*((place, text) for place, quote in enumerate(bank) for text in quote.situations), strict=True)
-    words = TfidfVectorizer(stop_words="english", sublinear_tf=True).fit(told)
-    known, asked = words.transform(told), words.transform([case.turns[-1].text for case in cases])
-    clusters = KMeans(len(bank), n_init=1, random_state=0).fit(known)
-    members = np.zeros((len(bank), len(bank)))
-    np.add.at(members, (clusters.labels_, owners), 1)
-    methods = {
-        "popularity": np.tile([Counter(owners)[place] for place in range(len(bank))], (len(cases), 1)),
-        "cosine": (asked @ words.transform([quote.text for quote in bank]).T).toarray(),
-        "context lumping": (asked @ words.transform([" ".join(quote.situations) for quote in bank]).T).toarray(),
-        "context clustering": ((asked @ clusters.cluster_centers_.T)[:, :, None] * (members > 0)).max(1),
-        "random forest": RandomForestClassifier(200, random_state=0).fit(known, owners).predict_proba(asked),
-    }
-    right = np.array([[quote.id for quote in bank].index(case.relevant[0]) for case in cases])
-    for name, table in methods.items():
-        table = table + 1e-9 * np.random.default_rng(0).random(table.shape)  # Ties fall at random.
-        print(name, scores(list((table >= table[np.arange(len(cases)), right, None]).sum(1))))
+@click.option("--epochs", default=2, show_default=True)
+def unseen(epochs: int) -> None:
+    """Trains without the held-out proverbs, then ranks those 100 by their text alone."""
+    held_out = {row["id"] for _, row in read_json_lines(EPIC / "quotes.jsonl") if row["unseen"]}
+    quotes, out = read_training_quotes(EPIC), WORK / "unseen"
+    with torch.enable_grad():
+        seen = [quote for quote in quotes if quote.id not in held_out]
+        train_quotes(seen, pick_device(), out, WORK, epochs=epochs, seed=0, start=weights_file("cagar", None))
+    recommender = Recommender(pick_device(), out)
+    bare = [dataclasses.replace(quote, situations=()) for quote in quotes if quote.id in held_out]
+    cases = [case for case in read_cases(EPIC / "dev.jsonl") if case.relevant[0] in held_out]
+    report("unseen, borrowing nothing", recommender, bare, recommender.encode_as_given(bare), cases)
+
+
+@main.command()
+def ablations() -> None:
+    """Table 5.4, with the shipped weights. Keywords need earlier turns, so for them a sentence is taken as a turn."""
+    recommender, cases = Recommender(pick_device(), None), read_cases(EPIC / "dev.jsonl")
+    bank = read_training_quotes(EPIC)
+    quotes = [EncodedQuote("", encoding) for encoding in recommender.encode(bank)]
+    vectors, sketches = torch.tensor(np.array([each.vector for each in quotes])).float(), [q.sketch for q in quotes]
+    right = torch.tensor([[quote.id for quote in bank].index(case.relevant[0]) for case in cases])
+
+    def show(label: str, table: torch.Tensor) -> None:
+        print(label, scores((table >= table.gather(1, right[:, None])).sum(1).tolist()), flush=True)
+
+    def generated(pooled: torch.Tensor) -> torch.Tensor:
+        return recommender.model.project(pooled, torch.full([len(pooled)], View.SITUATION)) @ vectors.T
+
+    pooled, read = recommender.sketcher([context_text(recent_texts(case.turns)) for case in cases])
+    show("without the re-ranker", generated(pooled))
+    aligned = (align([sketch], sketches) for sketch in read)
+    show(
+        "without candidate generation", torch.cat([recommender.model(a.states[None], a.closest[None]) for a in aligned])
+    )
+    contexts = [context_text(split_sentences(case.turns[-1].text)) for case in cases]
+    for label, texts in {"with": contexts, "without": [re.sub(r"^\(.*?\) ", "", text) for text in contexts]}.items():
+        show(f"as turns, {label} keywords", generated(recommender.sketcher.encoder.embed(texts)))
 
 
 @main.command()

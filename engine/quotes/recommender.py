@@ -42,11 +42,11 @@ class Scored:
 class Recommender:
     def __init__(self, device: torch.device, weights: Path | None) -> None:
         self._weights = weights
-        self._model = load_weights(Cagar(), "cagar", weights)
+        self.model = load_weights(Cagar(), "cagar", weights)
         self.sketcher = Sketcher(Encoder(QUOTE_ENCODER, device, max_tokens=MAX_TOKENS, packed=False))
-        self._model.merge_into(self.sketcher.encoder.model)
+        self.model.merge_into(self.sketcher.encoder.model)
         pack(self.sketcher.encoder.model)
-        del self._model.adapters
+        del self.model.adapters
 
     def rank(
         self, turns: Sequence[Turn], indexes: Sequence[QuoteIndex], count: int, exclude: Collection[str]
@@ -60,7 +60,7 @@ class Recommender:
         readings = list(dict.fromkeys([context, *texts[-3:]]))
         pooled, sketches = self.sketcher(readings)
         view = View.MEANING if len(words(context)) <= _TOPIC_WORDS else View.SITUATION
-        whole, latest = self._model.project(pooled[[0, readings.index(texts[-1])]], torch.tensor([view, view]))
+        whole, latest = self.model.project(pooled[[0, readings.index(texts[-1])]], torch.tensor([view, view]))
         # The latest message is the moment, if it is long enough to be one.
         query = normalize(whole + latest * min(len(words(texts[-1])) / _FULL_MESSAGE, 1) ** 2 * 2, dim=0)
 
@@ -72,7 +72,7 @@ class Recommender:
         scores, order = (vectors @ query + torch.tensor([quote.bonus for quote in found])).sort(descending=True)
         found = [found[place] for place in order.tolist()]
         alignment = align(sketches[:1], [quote.sketch for quote in found[:_RERANKED]])
-        changes = self._model(alignment.states[None], alignment.closest[None])[0]
+        changes = self.model(alignment.states[None], alignment.closest[None])[0]
         scores[:_RERANKED] += changes - changes.min()  # §5.2.5
         ranked = sorted(map(Scored, (quote.id for quote in found), scores.tolist()), key=lambda each: -each.score)
         return ranked[:count], bool((self._distress(pooled) > 0).any())
@@ -131,6 +131,6 @@ class Recommender:
         owned = [(owner, view, text) for owner, quote in enumerate(quotes) for view, text in views_of(quote)]
         owners, views = torch.tensor([(owner, view) for owner, view, _ in owned]).T
         pooled, sketches = self.sketcher([text for *_, text in owned])
-        vectors: Tensor = self._model.combine(sum_views(self._model.project(pooled, views), owners, views))
+        vectors: Tensor = self.model.combine(sum_views(self.model.project(pooled, views), owners, views))
         own = [sketch for sketch, view in zip(sketches, views, strict=True) if view == View.TEXT]
         return [EncodedQuote.pack(vector, sketch) for vector, sketch in zip(vectors, own, strict=True)]

@@ -18,7 +18,7 @@ from engine.errors import QuothError
 from engine.knowledge.documents import Shelf
 
 if TYPE_CHECKING:
-    from engine.local import LocalEngine
+    from engine.facade import Engine
 
 Row = dict[str, Any]
 Function = TypeVar("Function", bound=Callable[..., None])
@@ -102,7 +102,7 @@ def quote(count: int, bank: Path | None, **given: Any) -> None:
 
 async def _run(
     given: _Input,
-    handle: Callable[["LocalEngine", Case, Scope], Awaitable[Row]],
+    handle: Callable[["Engine", Case, Scope], Awaitable[Row]],
     show: Callable[[Row], str],
     refusal: Callable[[str], Row],
     prepare: Callable[[Installation], Awaitable[None]] | None = None,
@@ -131,7 +131,7 @@ async def _run(
                 click.echo(json.dumps(row) if given.as_json else printable(show(row)))
 
 
-async def answer_case(engine: "LocalEngine", case: Case, scope: Scope) -> Row:
+async def answer_case(engine: "Engine", case: Case, scope: Scope) -> Row:
     start, times, reply = time.perf_counter(), [], None
     async for event in engine.reply(case.turns, scope):
         times.append(round(time.perf_counter() - start, 4))
@@ -147,13 +147,13 @@ async def answer_case(engine: "LocalEngine", case: Case, scope: Scope) -> Row:
     }
 
 
-async def _search(engine: "LocalEngine", case: Case, scope: Scope) -> Row:
+async def _search(engine: "Engine", case: Case, scope: Scope) -> Row:
     found = await engine.search(case.turns, scope)
     documents = [hit.document for hit in found.hits]
     return {"documents": documents, "answerable": found.answerable, "passages": [_source(hit) for hit in found.hits]}
 
 
-async def _quotes(engine: "LocalEngine", case: Case, scope: Scope, *, count: int) -> Row:
+async def _quotes(engine: "Engine", case: Case, scope: Scope, *, count: int) -> Row:
     found = await engine.quotes(case.turns, scope, count=count)
     rows = [
         {"id": each.quote.id, "text": each.quote.text, "author": each.quote.author, "score": round(each.score, 4)}

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 
 from bot.chat.chat import Chat, open_chat
 from bot.chat.reporting import reporting
+from bot.cli.opening import engine_for
 from engine.database import open_database
 from engine.facade import Engine
 from engine.settings import Settings
@@ -23,11 +24,9 @@ async def in_service(
     settings: Settings, wrap: Callable[[Engine], Engine] = lambda engine: engine
 ) -> AsyncIterator[Service]:
     """Chat gets the engine through `wrap`. Learned sources are kept fresh meanwhile."""
-    from engine.local import open_engine
-
     async with (
         open_database(settings) as database,
-        open_engine(settings, database) as engine,
+        engine_for(settings, database) as engine,
         open_chat(settings, database, wrap(engine)) as chat,
     ):
 

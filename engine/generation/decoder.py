@@ -8,6 +8,7 @@ from torch import Tensor
 
 from engine.generation.backbone import Backbone, Branch, Feed
 from engine.generation.drafts import draft
+from engine.generation.references import Choice, References
 
 _ROWS_A_STEP = 48  # Beyond a few rows a pass is bound by arithmetic, and long drafts stop paying.
 
@@ -26,9 +27,15 @@ class Job:
     prompts: Sequence[list[int]]
     weights: Sequence[float]
     max_tokens: int
+    references: References | None = None
+    referring: bool = False
     tokens: list[Token] = field(default_factory=list)
     finished: bool = False
     branches: list[Branch] = field(default_factory=list)
+
+    @property
+    def reply(self) -> list[int]:
+        return [token.id for token in self.tokens]
 
     @property
     def room(self) -> int:
@@ -37,12 +44,16 @@ class Job:
 
 
 class Decoder:
-    """Takes the mixture's likeliest token. A draft changes how many tokens a pass yields, never which."""
+    """Takes the mixture's likeliest token, unless it refers to a span of the evidence.
 
-    def __init__(self, backbone: Backbone, stops: Collection[int], *, drafts: bool = True) -> None:
+    A draft changes how many tokens a pass yields, never which.
+    """
+
+    def __init__(self, backbone: Backbone, stops: Collection[int], *, drafts: bool = True, refers: bool = True) -> None:
         self.backbone = backbone
         self._stops = stops
         self._drafts = drafts and backbone.can_rewind
+        self._refers = refers
 
     def step(self, jobs: Sequence[Job]) -> None:
         """One pass, which gives every job at least one more token or finishes it."""
@@ -63,21 +74,29 @@ class Decoder:
             self.backbone.rewind(branch, 0)
 
     def _guess(self, job: Job, limit: int) -> list[int]:
+        """A span that has begun is drafted to its end, so one pass copies it. The prompt knows its last token best."""
         if not job.tokens:
             return []
-        return draft(
-            job.prompts[0], [token.id for token in job.tokens], min(limit, job.max_tokens - len(job.tokens) - 1)
-        )
+        reply, limit = job.reply, min(limit, job.max_tokens - len(job.tokens) - 1)
+        span = job.references.rest(reply)[:-1][:limit] if job.references and self._refers else []
+        return span + draft(job.prompts[0], reply + span, limit - len(span))
+
+    def _choose(self, job: Job, mixture: Tensor) -> Choice:
+        likeliest = int(mixture.argmax())
+        if job.references and self._refers:
+            return job.references.choose(job.reply, mixture, likeliest, referring=job.referring)
+        return Choice(likeliest)
 
     def _accept(self, job: Job, guess: list[int], logits: Tensor) -> None:
         joint = logits.softmax(-1) * logits.new_tensor(job.weights)[:, None, None]  # [passages, rows, vocabulary]
-        mixture, chosen = joint.sum(0).max(-1)  # eq. 4.1
-        shares = (joint[:, torch.arange(len(chosen)), chosen] / mixture).T.tolist()
-        for row, token in enumerate(chosen.tolist()):
+        for row, mixture in enumerate(joint.sum(0)):  # eq. 4.1
+            choice = self._choose(job, mixture)
+            token, job.referring = choice.token, choice.referring
             if token in self._stops:
                 job.finished = True
                 return
-            job.tokens.append(Token(token, tuple(shares[row])))
+            shares = joint[:, row, token].clamp(min=1e-30)
+            job.tokens.append(Token(token, tuple((shares / shares.sum()).tolist())))
             if guess[row : row + 1] != [token]:
                 break
         job.finished = len(job.tokens) >= job.max_tokens

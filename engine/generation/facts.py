@@ -26,8 +26,10 @@ _OPENER = regex.compile(
 )
 _LITERAL = regex.compile(
     r"`(?P<it>[^`]+)`|(?P<it>(?i:https?)://\S*[^\s.,;:!?)]|[\w.+-]+@[\w.-]*\w|(?<!\S)(?:--|[/#])\w[\w/-]*"
-    r"|(?<![\w.-])[\w-]{2,}(?:\.[a-z][\w-]+)+)"
+    r"|(?<![\w/.-])[\w-]*[a-zA-Z\d]_\w+(?:=[\w./-]*\w)?|(?<![\w/.~-])[~.]{0,2}(?:/[\w.-]*\w){2,}"
+    r"|(?<![\w/.-])(?:[\w.-]+/)*[\w-]{2,}(?:\.[a-z][\w-]+)+)"
 )
+_CODE = regex.compile(r"`[^`]+`")
 _CONTRACTED = regex.compile(r"\s?n\s?['’]\s?t\b|(?<=\bcan)not\b", regex.IGNORECASE)
 _NEGATORS = {"not", "no", "never", "none", "neither", "nor", "nobody", "nothing", "without"}
 _REACH = 3
@@ -48,12 +50,22 @@ def names(text: str) -> set[int]:
     return {term for name in _NAME.findall(_OPENER.sub("", text)) for term in terms(name)}
 
 
+def literals(text: str) -> set[str]:
+    """Code with and without its backticks, links, addresses, paths, options, channels and numbers."""
+    found = {span for match in _LITERAL.finditer(text) for span in (match[0], match["it"])}
+    return found | {match["it"] for match in _DIGITS.finditer(_LITERAL.sub(" ", text))}
+
+
 def copies_literals(claim: str, evidence: str) -> bool:
     """Code, links, addresses, commands and channels must be copied letter for letter, and to their end."""
-    return all(
-        regex.search(rf"(?<![\w/.-]){regex.escape(match['it'])}(?![\w/-]|\.\w)", evidence)
-        for match in _LITERAL.finditer(claim)
-    )
+    return all(_stands_whole(match["it"], evidence) for match in _LITERAL.finditer(claim))
+
+
+def _stands_whole(literal: str, evidence: str) -> bool:
+    """One word of a command may be named alone, but several are a command that has been cut short."""
+    if " " in literal and f"`{literal}`" not in evidence:
+        evidence = _CODE.sub("`", evidence)
+    return regex.search(rf"(?<![\w/.-]){regex.escape(literal)}(?![\w/-]|\.\w)", evidence) is not None
 
 
 def flips_negation(claim: str, evidence: str) -> bool:

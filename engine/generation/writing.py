@@ -7,6 +7,7 @@ from engine.generation.batching import Batcher
 from engine.generation.decoder import Job, Token
 from engine.generation.generator import Generator
 from engine.generation.prompts import MAX_REPLY_TOKENS, Prompt, Sentence
+from engine.generation.references import References
 from engine.knowledge.sentences import split_sentences
 from engine.worker import Worker
 
@@ -21,7 +22,8 @@ class Writer:
     async def write(self, prompt: Prompt) -> AsyncGenerator[Sentence, None]:
         """A sentence that the token limit cuts short is dropped."""
         branches = [self._template.prompt(text, MAX_PROMPT_TOKENS) for text in prompt.branches]
-        job = Job(branches, prompt.weights, MAX_REPLY_TOKENS)
+        references = References(prompt.sources, self._template.encode, self._template.decode)
+        job = Job(branches, prompt.weights, MAX_REPLY_TOKENS, references)
         told = start = 0
         async with aclosing(self._batcher.stream(job)) as stream:
             async for tokens, finished in stream:

@@ -12,6 +12,7 @@ from engine.generation.decoder import Decoder, Job
 from engine.generation.drafts import draft
 from engine.generation.llama import Llama
 from engine.generation.llama_weights import Checkpoint
+from engine.generation.references import References
 from engine.worker import Worker
 
 CPU = torch.device("cpu")
@@ -75,6 +76,25 @@ def test_a_batch_of_mixtures_gives_what_plain_decoding_gives(tiny_llama, kind):
         reply, shares = plain_mixture(model, job)
         assert ids(job.tokens) == reply
         torch.testing.assert_close(torch.tensor([token.shares for token in job.tokens]), shares, atol=1e-3, rtol=0)
+
+
+def test_drafts_leave_a_mixture_that_refers_to_spans_unchanged(tiny_llama):
+    alphabet = "0123456789012345678     "
+
+    def decode(tokens):
+        return "".join(alphabet[token] for token in tokens)
+
+    def replies(**options):
+        jobs = [make_job(seed, passages=1 + seed % 3) for seed in range(8)]
+        for job in jobs:
+            job.references = References(map(decode, job.prompts), encode, decode)
+        finish(Decoder(llama(tiny_llama[0], capacity=2048), stops=(), **options), jobs)
+        return [job.reply for job in jobs]
+
+    def encode(text):
+        return [alphabet.index(character) for character in text if character in alphabet]
+
+    assert replies() == replies(drafts=False) != replies(refers=False)
 
 
 def test_drafts_save_passes(tiny_llama):

@@ -42,6 +42,8 @@ class Citation:
     link: str | None = None
     location: str | None = None
     """The heading, page or row."""
+    answer: str | None = None
+    """The words of the excerpt that the span reader is sure answer the question."""
 
 
 @dataclass(frozen=True)

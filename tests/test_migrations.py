@@ -1,54 +1,22 @@
 import asyncio
-import importlib
 import sqlite3
-import time
 from contextlib import closing
 
 import pytest
-import sqlalchemy as sa
-from alembic import command
 from alembic.autogenerate import compare_metadata
-from alembic.config import Config
 from alembic.migration import MigrationContext
 from alembic.script import ScriptDirectory
 
 import migrations
-from bot.chat.cipher import Cipher, unlock
+from bot.chat.cipher import unlock
 from bot.chat.history import History
+from bot.cli.transfer_rows import declared_tables
 from engine.database import metadata, open_database
 from engine.errors import QuothError
+from tests.homes import write_home
 
 REVISIONS = sorted(script.revision for script in ScriptDirectory(*migrations.__path__).walk_revisions())
-KEY, SALT = "the key of an old home", b"sixteen-byte-salt"
-
-
-@pytest.fixture
-def declared(pytestconfig):
-    root = pytestconfig.rootpath
-    for file in (*root.glob("bot/**/tables.py"), *root.glob("engine/**/tables.py")):
-        importlib.import_module(".".join(file.relative_to(root).with_suffix("").parts))
-    return metadata
-
-
-def write_home(home, revision):
-    """A row in every table and a value in every column, so that a new migration is covered without a change here."""
-    home.mkdir()
-    (home / "secret.key").write_text(KEY)
-    cipher = Cipher(KEY, SALT)
-    samples = {int: 1, float: time.time(), bool: True, bytes: cipher.seal({"text": "Déjà vu.", "author": "Ann"})}
-    engine = sa.create_engine(f"sqlite:///{home}/quoth.db", poolclass=sa.NullPool)
-    with engine.begin() as connection:
-        config = Config(attributes={"connection": connection})
-        config.set_main_option("script_location", "migrations:")
-        command.upgrade(config, revision)
-        (schema := sa.MetaData()).reflect(connection)
-        for table in schema.sorted_tables:
-            if table.name == "secrets":
-                rows = [{"name": "salt", "value": SALT}, {"name": "proof", "value": cipher.seal("quoth")}]
-                connection.execute(table.insert(), rows)
-            elif table.name != "alembic_version":
-                row = {column.name: samples.get(column.type.python_type, column.name) for column in table.columns}
-                connection.execute(table.insert().values(row))
+pytestmark = pytest.mark.sqlite
 
 
 def query(settings, statement):
@@ -61,14 +29,17 @@ def names(settings, kind):
     return {row["name"] for row in query(settings, f"SELECT name FROM sqlite_master WHERE type = '{kind}'")}
 
 
-async def test_the_migrations_make_exactly_the_tables_that_the_code_declares(settings, database, declared):
+async def test_the_migrations_make_exactly_the_tables_that_the_code_declares(settings, database):
+    declared = declared_tables()
+
     def differences(connection):
-        return compare_metadata(MigrationContext.configure(connection, opts={"compare_server_default": True}), declared)
+        return compare_metadata(MigrationContext.configure(connection, opts={"compare_server_default": True}), metadata)
 
     async with database.read() as connection:
         assert await connection.run_sync(differences) == []
     # Alembic compares neither primary keys nor whether ids are reused.
-    for name, table in declared.tables.items():
+    for table in declared:
+        name = table.name
         key = query(settings, f"SELECT name FROM pragma_table_info('{name}') WHERE pk ORDER BY pk")
         assert [column["name"] for column in key] == table.primary_key.columns.keys()
         (made,) = query(settings, f"SELECT sql FROM sqlite_master WHERE name = '{name}'")

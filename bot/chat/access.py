@@ -1,6 +1,7 @@
 """Which spaces the bot serves."""
 
 import time
+from collections.abc import Sequence
 from dataclasses import dataclass
 from secrets import choice, compare_digest
 
@@ -10,6 +11,7 @@ from sqlalchemy.ext.asyncio import AsyncConnection
 from bot.chat import phrases
 from bot.chat.cipher import Cipher
 from bot.chat.events import Person, Place
+from bot.chat.grouping import Grouped
 from bot.chat.tables import secrets, spaces
 from engine.database import Database
 from engine.errors import QuothError
@@ -36,6 +38,7 @@ class Access:
         self._cipher = cipher
         self.is_open = settings.open_access
         self._guesses: dict[str, list[float]] = {}
+        self._space = Grouped(self._spaces_named)
 
     async def allows(self, place: Place, person: Person) -> bool:
         """Also keeps an allowed space's name up to date, for `quoth spaces`."""
@@ -102,10 +105,10 @@ class Access:
                 await _save(connection, new, title=row.title, **({"admitted": True} if row.admitted else {}))
             await connection.execute(update(spaces).where(spaces.c.sponsor == old).values(sponsor=new))
 
-    async def spaces(self, key: str | None = None) -> list[Space]:
+    async def spaces(self, keys: Sequence[str] | None = None) -> list[Space]:
         query = select(spaces).order_by(spaces.c.key)
         async with self._database.read() as connection:
-            rows = await connection.execute(query.where(spaces.c.key == key) if key else query)
+            rows = await connection.execute(query.where(spaces.c.key.in_(set(keys))) if keys else query)
         return [
             Space(row.key, self._cipher.unseal(row.title) if row.title else "", row.admitted, row.sponsor)
             for row in rows
@@ -119,8 +122,9 @@ class Access:
             await connection.execute(insert(secrets).values(name="code", value=self._cipher.seal(code)))
             return code
 
-    async def _space(self, key: str) -> Space | None:
-        return next(iter(await self.spaces(key)), None)
+    async def _spaces_named(self, keys: Sequence[str]) -> list[Space | None]:
+        found = {space.key: space for space in await self.spaces(keys)}
+        return [found.get(key) for key in keys]
 
     async def _sponsor(self, place: Place, person: Person, last: str | None) -> str | None:
         """Membership is asked afresh each time, so that it lapses. The likeliest space is tried first."""

@@ -141,9 +141,19 @@ class Chat:
         """Give the replies under way a few seconds. Questions are still taken, but wait for the next start."""
         await self._queues.drain(DRAIN_SECONDS)
 
-    async def amend(self, place: Place, message_id: str, text: str) -> None:
+    async def amend(self, place: Place, message_id: str, text: str, *, author: Person | None = None) -> None:
+        """An edit that may not be stored erases the message. Only `author` tells of roles and allow lists."""
+
+        async def is_welcome() -> bool:
+            if not await is_listening(self._services, place):
+                return False
+            policy = await self._services.rules.of(place.space)
+            if author:
+                return await policy.admits(author)
+            return not policy.blocks_by_name(await self._history.author(place.conversation, message_id))
+
         async with reporting(), self._queues.intake(place):
-            if objection(text) or not await is_listening(self._services, place):
+            if objection(text) or not await self._queues.store(place, is_welcome):
                 await self._erase(place, [message_id])
             else:
                 self._services.revisions.note(place, message_id, text)

@@ -2,15 +2,15 @@
 
 import logging
 import time
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 
 from sqlalchemy import delete, select
-from sqlalchemy.dialects.sqlite import insert
 
 from bot.chat.events import Platform
+from bot.chat.grouping import Grouped
 from bot.chat.history import DAY
 from bot.chat.tables import departures, rules, spaces, turns
-from engine.database import Database
+from engine.database import Database, upsert
 from engine.knowledge.tables import shelves, sources
 from engine.quotes.tables import quotes
 
@@ -22,23 +22,21 @@ log = logging.getLogger(__name__)
 class Departures:
     def __init__(self, database: Database) -> None:
         self._database = database
+        self._left_at = Grouped(self._times)
 
     async def begin(self, space: str) -> None:
         """Nothing is noted of a space that was never served."""
         async with self._database.write() as connection:
             if await connection.scalar(select(spaces.c.key).filter_by(key=space)):
-                row = insert(departures).values(space=space, time=time.time()).on_conflict_do_nothing()
+                row = upsert(connection, departures).values(space=space, time=time.time()).on_conflict_do_nothing()
                 if (await connection.execute(row)).rowcount:
                     log.warning("I was removed from %s. I will erase its data in %d days.", space, GRACE_DAYS)
 
     async def cancel(self, space: str, *, seen: float) -> None:
         """The bot was in the space at the time `seen`."""
-        earlier = (departures.c.space == space) & (departures.c.time <= seen)
-        async with self._database.read() as connection:
-            if not await connection.scalar(departures.select().where(earlier)):
-                return
-        async with self._database.write() as connection:
-            await connection.execute(delete(departures).where(earlier))
+        if (left := await self._left_at(space)) is not None and left <= seen:
+            async with self._database.write() as connection:
+                await connection.execute(delete(departures).filter_by(space=space).where(departures.c.time <= seen))
 
     async def reconcile(self, platform: Platform, present: Collection[str]) -> None:
         """`present` holds all of the platform's groups that the bot is in."""
@@ -58,3 +56,9 @@ class Departures:
             await connection.execute(delete(sources).where(sources.c.shelf_id.in_(their_shelves)))
             for key in (turns.c.space, quotes.c.space, rules.c.space, spaces.c.key, departures.c.space):
                 await connection.execute(delete(key.table).where(key.in_(overdue)))
+
+    async def _times(self, keys: Sequence[str]) -> list[float | None]:
+        async with self._database.read() as connection:
+            rows = await connection.execute(departures.select().where(departures.c.space.in_(set(keys))))
+        times = {row.space: row.time for row in rows}
+        return [times.get(key) for key in keys]

@@ -4,13 +4,12 @@ from collections.abc import Collection
 from dataclasses import dataclass
 
 from sqlalchemy import delete, exists, select
-from sqlalchemy.dialects.sqlite import insert
 
 from bot.chat.cipher import Cipher
 from bot.chat.events import Press
 from bot.chat.history import turn_of
 from bot.chat.tables import answers, turns, votes
-from engine.database import Database
+from engine.database import Database, upsert
 
 MAX_GAPS = 500
 
@@ -35,8 +34,10 @@ class Feedback:
         async with self._database.write() as connection:
             if (answer := await connection.scalar(pressed)) is None:
                 return False
-            row = {"answer": answer, "person": press.author.id, "helpful": helpful}
-            await connection.execute(insert(votes).prefix_with("OR REPLACE"), row)
+            row = upsert(connection, votes).values(answer=answer, person=press.author.id, helpful=helpful)
+            await connection.execute(
+                row.on_conflict_do_update(index_elements=list(votes.primary_key), set_={"helpful": helpful})
+            )
         return True
 
     async def gaps(self, space: str, audiences: Collection[str]) -> list[Gap]:

@@ -5,20 +5,40 @@ from collections.abc import Collection, Sequence
 from dataclasses import asdict, dataclass
 from typing import Any, Literal
 
-from sqlalchemy import ColumnElement, Insert, Row, Select, delete, false, func, insert, select, update
+from sqlalchemy import (
+    ColumnElement,
+    Insert,
+    Row,
+    Select,
+    bindparam,
+    delete,
+    false,
+    func,
+    insert,
+    literal,
+    select,
+    update,
+)
 from sqlalchemy.ext.asyncio import AsyncConnection
 
 from bot.chat.cipher import Cipher
 from bot.chat.events import Message, Place
+from bot.chat.grouping import Grouped
 from bot.chat.links import without_links
 from bot.chat.tables import answers, inbox, offers, receipts, turns
-from engine.database import Database
+from engine.database import Database, Int64, upsert
 from engine.dialogue import Citation, Reply, Turn
 from engine.settings import Settings
 
 CONTEXT_TURNS = 60
 DAY = 86_400
 _RECEIPT_SECONDS = 2 * DAY  # Telegram delivers an update again for up to a day.
+
+_TARGET = select(receipts.c.turn).filter_by(conversation=bindparam("here"), message=bindparam("target"))
+_LINK_REPLY = update(turns).filter_by(id=bindparam("new")).values(reply_to=_TARGET.scalar_subquery())
+_LINK_RECEIPT = (
+    update(receipts).filter_by(conversation=bindparam("here"), message=bindparam("said")).values(turn=bindparam("new"))
+)
 
 
 @dataclass(frozen=True)
@@ -30,6 +50,17 @@ class Entry:
     time: float
     reply_to: int | None
     citations: tuple[Citation, ...]
+
+
+@dataclass(frozen=True)
+class _Arrival:
+    message: Message
+    written_in: Place | None
+    owed: Insert | None
+
+    @property
+    def key(self) -> tuple[str, str]:
+        return self.message.place.conversation, self.message.id
 
 
 def as_turns(entries: Sequence[Entry]) -> list[Turn]:
@@ -49,36 +80,20 @@ class History:
         self._database = database
         self._cipher = cipher
         self._settings = settings
+        self._record = Grouped(self._record_all)
+        newest_first = select(turns.c.id).filter_by(conversation=bindparam("here")).order_by(turns.c.id.desc())
+        surplus = newest_first.offset(literal(settings.history_messages, Int64))
+        self._trim = delete(turns).where(turns.c.id.in_(surplus))
 
     async def record(self, message: Message, *, written_in: Place | None, owed: Insert | None) -> int | None:
         """Returns its turn's id, or None for a duplicate. Its edits and its deletion will come from `written_in`."""
-        conversation = message.place.conversation
-        async with self._database.write() as connection:
-            if await _received(connection, conversation, message.id):
-                return None
-            turn = await self._append(
-                connection,
-                conversation,
-                [message.id],
-                space=message.place.space,
-                person=message.author.id,
-                speaker="user",
-                time=message.time,
-                reply_to=turn_of(conversation, [message.reply_to]).scalar_subquery() if message.reply_to else None,
-                body=self._cipher.seal({"text": message.words, "author": message.author.name}),
-            )
-            if written_in:
-                await _receive(connection, written_in.conversation, [message.id], turn)
-            if owed is not None:
-                await connection.execute(owed.values(turn=turn))
-            return turn
+        return await self._record(_Arrival(message, written_in, owed))
 
     async def acknowledge(self, conversation: str, event_id: str, *, owed: Insert | None = None) -> int | None:
         """Take an event that is no turn. Returns its mark, or None for a duplicate."""
         async with self._database.write() as connection:
-            if await _received(connection, conversation, event_id):
+            if not await _receive(connection, [(conversation, event_id)]):
                 return None
-            await _receive(connection, conversation, [event_id])
             if owed is not None:
                 await connection.execute(owed)
             return await _mark(connection)
@@ -124,6 +139,12 @@ class History:
         which = turns.c.id.in_(turn_of(conversation, [message_id])) if message_id else turns.c.speaker == "bot"
         entries = await self._entries(conversation, which, limit=CONTEXT_TURNS)
         return next((entry.citations for entry in reversed(entries) if entry.citations), ())
+
+    async def author(self, conversation: str, message_id: str) -> str | None:
+        query = select(turns.c.person).where(turns.c.id.in_(turn_of(conversation, [message_id])))
+        async with self._database.read() as connection:
+            person: str | None = await connection.scalar(query.where(turns.c.speaker == "user"))
+        return person
 
     async def amend(self, conversation: str, message_id: str, text: str) -> None:
         edited = turns.c.id.in_(turn_of(conversation, [message_id])) & (turns.c.speaker == "user")
@@ -187,15 +208,49 @@ class History:
             await connection.execute(delete(turns).where(which_turns))
             await connection.execute(delete(offers).where(which_offers))
 
+    async def _record_all(self, arrivals: Sequence[_Arrival]) -> list[int | None]:
+        """The number of statements does not grow with the number of messages that are only stored."""
+        async with self._database.write() as connection:
+            unseen = await _receive(connection, [each.key for each in arrivals])
+            firsts = {each.key: place for place, each in reversed(list(enumerate(arrivals))) if each.key in unseen}
+            if not (places := sorted(firsts.values())):
+                return [None] * len(arrivals)
+            fresh = [arrivals[place] for place in places]
+            rows = [self._row(each.message) for each in fresh]
+            ids = sorted(await connection.scalars(insert(turns).returning(turns.c.id), rows))
+            links = [
+                {"new": turn, "here": each.key[0], "said": each.key[1], "target": each.message.reply_to}
+                for each, turn in zip(fresh, ids, strict=True)
+            ]
+            if replies := [link for link in links if link["target"]]:
+                await connection.execute(_LINK_REPLY, replies)
+            await connection.execute(_LINK_RECEIPT, links)
+            for each, turn in zip(fresh, ids, strict=True):
+                if each.written_in:
+                    await _receive(connection, [(each.written_in.conversation, each.message.id)], turn)
+                if each.owed is not None:
+                    await connection.execute(each.owed.values(turn=turn))
+            await connection.execute(self._trim, links)
+        made = dict(zip(places, ids, strict=True))
+        return [made.get(place) for place in range(len(arrivals))]
+
+    def _row(self, message: Message) -> dict[str, object]:
+        return {
+            "conversation": message.place.conversation,
+            "space": message.place.space,
+            "person": message.author.id,
+            "speaker": "user",
+            "time": message.time,
+            "body": self._cipher.seal({"text": message.words, "author": message.author.name}),
+        }
+
     async def _append(
         self, connection: AsyncConnection, conversation: str, message_ids: Sequence[str], **columns: object
     ) -> int:
         row = {"conversation": conversation, "speaker": "bot", "time": time.time(), **columns}
-        turn: int = (await connection.execute(insert(turns).values(row).returning(turns.c.id))).scalar_one()
-        await _receive(connection, conversation, message_ids, turn)
-        here = turns.c.conversation == conversation
-        surplus = select(turns.c.id).where(here).order_by(turns.c.id.desc()).offset(self._settings.history_messages)
-        await connection.execute(delete(turns).where(turns.c.id.in_(surplus)))
+        turn: int = (await connection.execute(insert(turns).returning(turns.c.id), row)).scalar_one()
+        await _receive(connection, [(conversation, message_id) for message_id in message_ids], turn)
+        await connection.execute(self._trim, {"here": conversation})
         return turn
 
     async def _entries(self, conversation: str, which: ColumnElement[bool], *, limit: int = 1) -> list[Entry]:
@@ -224,14 +279,12 @@ async def _mark(connection: AsyncConnection) -> int:
     return await connection.scalar(select(func.max(turns.c.id))) or 0
 
 
-async def _received(connection: AsyncConnection, conversation: str, message_id: str) -> bool:
-    return (await connection.execute(turn_of(conversation, [message_id]))).first() is not None
-
-
 async def _receive(
-    connection: AsyncConnection, conversation: str, message_ids: Sequence[str], turn: int | None = None
-) -> None:
-    for message_id in message_ids:
-        if not await _received(connection, conversation, message_id):
-            row = {"conversation": conversation, "message": message_id, "turn": turn, "time": time.time()}
-            await connection.execute(insert(receipts), row)
+    connection: AsyncConnection, messages: Sequence[tuple[str, str]], turn: int | None = None
+) -> set[tuple[str, str]]:
+    """Takes conversations and message ids, and returns those that had no receipt yet."""
+    if not messages:
+        return set()
+    rows = [{"conversation": here, "message": said, "turn": turn, "time": time.time()} for here, said in messages]
+    new = upsert(connection, receipts).on_conflict_do_nothing().returning(receipts.c.conversation, receipts.c.message)
+    return {(row.conversation, row.message) for row in await connection.execute(new, rows)}

@@ -1,17 +1,15 @@
-"""Waiting out a full disk or a locked database."""
+"""Waiting out a full disk, a locked database or a server that is away."""
 
 import asyncio
 import logging
 from collections.abc import Awaitable, Callable
 from typing import TypeVar
 
-from sqlalchemy.exc import TimeoutError as NoFreeConnection
-
-from engine.errors import QuothError
+from engine.database import DatabaseUnavailable
 
 RETRY_SECONDS = 2.0
 
-_PASSING = ("SQLITE_BUSY", "SQLITE_FULL", "SQLITE_IOERR")
+_ADVICE = "Free some disk space, close the program that holds the database, or start its server."
 
 _Result = TypeVar("_Result")
 
@@ -26,14 +24,10 @@ async def persist(
     while True:
         try:
             return await write()
-        except (QuothError, NoFreeConnection) as error:
-            fault = getattr(error.__cause__, "orig", None)
-            if isinstance(error, QuothError) and not getattr(fault, "sqlite_errorname", "").startswith(_PASSING):
-                raise
-        if not logged:
-            logged = True
-            advice = "Free some disk space, or close the program that holds the database. I will keep trying."
-            log.warning("I can't write to the database (%s). %s", fault or "it is busy", advice)
+        except DatabaseUnavailable as error:
+            if not logged:
+                logged = True
+                log.warning("I can't write to the database, and will keep trying. %s %s", error, _ADVICE)
         if meanwhile:
             await meanwhile()
         await asyncio.sleep(RETRY_SECONDS)

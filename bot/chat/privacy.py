@@ -1,14 +1,15 @@
 """Who has opted out, and all that is stored about one person."""
 
 import json
+from collections.abc import Sequence
 from datetime import UTC, datetime
 
 from sqlalchemy import delete, select
-from sqlalchemy.dialects.sqlite import insert
 
 from bot.chat.cipher import Cipher
+from bot.chat.grouping import Grouped
 from bot.chat.tables import offers, opt_outs, shares, turns, votes
-from engine.database import Database
+from engine.database import Database, upsert
 from engine.knowledge.tables import sources
 from engine.quotes.store import QuoteStore
 from engine.quotes.tables import quotes
@@ -19,14 +20,11 @@ class Privacy:
         self._database = database
         self._cipher = cipher
         self._quote_store = quote_store
-
-    async def has_opted_out(self, person: str) -> bool:
-        async with self._database.read() as connection:
-            return await connection.scalar(opt_outs.select().filter_by(person=person)) is not None
+        self.has_opted_out = Grouped(self._opted_out)
 
     async def opt_out(self, person: str) -> None:
         async with self._database.write() as connection:
-            await connection.execute(insert(opt_outs).values(person=person).on_conflict_do_nothing())
+            await connection.execute(upsert(connection, opt_outs).values(person=person).on_conflict_do_nothing())
 
     async def opt_in(self, person: str) -> None:
         async with self._database.write() as connection:
@@ -42,7 +40,7 @@ class Privacy:
             shared = await connection.scalars(sharing)
             topics = await connection.scalars(select(offers.c.topic).filter_by(person=person, target=None))
             voted = await connection.scalars(select(votes.c.helpful).filter_by(person=person))
-            saved = (await connection.execute(quoted)).all()
+            saved = (await connection.execute(quoted.order_by(quotes.c.id))).all()
         found = await self._quote_store.get([f"q{row.id}" for row in saved], {row.space for row in saved})
         record = {
             "person": person,
@@ -58,3 +56,8 @@ class Privacy:
             "votes": ["up" if helpful else "down" for helpful in voted],
         }
         return json.dumps(record, ensure_ascii=False, indent=1).encode(errors="backslashreplace")
+
+    async def _opted_out(self, people: Sequence[str]) -> list[bool]:
+        async with self._database.read() as connection:
+            found = set(await connection.scalars(opt_outs.select().where(opt_outs.c.person.in_(set(people)))))
+        return [person in found for person in people]

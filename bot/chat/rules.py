@@ -4,13 +4,14 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal
 
-from sqlalchemy import case, delete, update
-from sqlalchemy.dialects.sqlite import insert
+from sqlalchemy import delete, update
+from sqlalchemy.ext.asyncio import AsyncConnection
 
 from bot.chat.cipher import Cipher
 from bot.chat.events import Person, Place
+from bot.chat.grouping import Grouped
 from bot.chat.tables import rules
-from engine.database import Database
+from engine.database import Database, upsert
 
 Kind = Literal["mode", "persona", "user", "role", "channel"]
 
@@ -43,6 +44,9 @@ class Policy:
     async def admits(self, person: Person) -> bool:
         return self._lets_in(("user", "role"), {person.id, *person.roles}) or await person.is_moderator()
 
+    def blocks_by_name(self, person: str | None) -> bool:
+        return any((rule.kind, rule.subject, rule.value) == ("user", person, "block") for rule in self.rules)
+
     def _lets_in(self, kinds: Sequence[Kind], keys: set[str]) -> bool:
         """A block outranks an allowance, and an empty allow list allows all."""
         listed = [rule for rule in self.rules if rule.kind in kinds]
@@ -54,18 +58,13 @@ class Rules:
     def __init__(self, database: Database, cipher: Cipher) -> None:
         self._database = database
         self._cipher = cipher
-
-    async def of(self, space: str) -> Policy:
-        async with self._database.read() as connection:
-            rows = (await connection.execute(rules.select().where(rules.c.space == space))).all()
-        found = (Rule(r.kind, r.subject, r.value, self._cipher.unseal(r.words) if r.words else "") for r in rows)
-        return Policy(tuple(found))
+        self.of = Grouped(self._policies)
 
     async def put(self, space: str, rule: Rule) -> None:
-        content = {"value": rule.value, "words": self._cipher.seal(rule.words)}
-        row = insert(rules).values(space=space, kind=rule.kind, subject=rule.subject, **content)
         async with self._database.write() as connection:
-            await connection.execute(row.on_conflict_do_update(list(rules.primary_key), set_=content))
+            await _put(
+                connection, space, rule.kind, rule.subject, value=rule.value, words=self._cipher.seal(rule.words)
+            )
 
     async def drop(self, space: str, dropped: Sequence[Rule]) -> None:
         async with self._database.write() as connection:
@@ -78,7 +77,22 @@ class Rules:
             await connection.execute(update(rules).filter_by(kind="user", subject=person).values(words=None))
 
     async def move(self, old: Place, new: Place) -> None:
-        subject = case((rules.c.subject == old.conversation, new.conversation), else_=rules.c.subject)
-        moving = update(rules).prefix_with("OR REPLACE").filter_by(space=old.space)
         async with self._database.write() as connection:
-            await connection.execute(moving.values(space=new.space, subject=subject))
+            for row in await connection.execute(delete(rules).filter_by(space=old.space).returning(rules)):
+                subject = new.conversation if row.subject == old.conversation else row.subject
+                await _put(connection, new.space, row.kind, subject, value=row.value, words=row.words)
+
+    async def _policies(self, spaces: Sequence[str]) -> list[Policy]:
+        found: dict[str, list[Rule]] = {space: [] for space in spaces}
+        query = rules.select().where(rules.c.space.in_(list(found))).order_by(*rules.primary_key)
+        async with self._database.read() as connection:
+            rows = await connection.execute(query)
+        for row in rows:
+            words = self._cipher.unseal(row.words) if row.words else ""
+            found[row.space].append(Rule(row.kind, row.subject, row.value, words))
+        return [Policy(tuple(found[space])) for space in spaces]
+
+
+async def _put(connection: AsyncConnection, space: str, kind: str, subject: str, **content: object) -> None:
+    row = upsert(connection, rules).values(space=space, kind=kind, subject=subject, **content)
+    await connection.execute(row.on_conflict_do_update(index_elements=list(rules.primary_key), set_=content))

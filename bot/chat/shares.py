@@ -1,19 +1,19 @@
 """Documents that people shared with the bot. Each lasts as long as the turn that shared it."""
 
-from collections import Counter
+import time
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 
-from sqlalchemy import delete, literal, select, tuple_
-from sqlalchemy.dialects.sqlite import insert
+from sqlalchemy import delete, exists, insert, literal, select
 
 from bot.chat.events import Place
-from bot.chat.tables import shares, turns
-from engine.database import Database
+from bot.chat.tables import fillings, shares, turns
+from engine.database import Database, upsert
 from engine.knowledge.documents import Shelf
 from engine.knowledge.tables import documents, files, passages, shelves, sources
 
 _SHARED = "shared"
+_FILLING_SECONDS = 3600  # After this long, the process that was learning is taken to have died.
 
 
 def shared_shelf(place: Place) -> Shelf:
@@ -27,17 +27,18 @@ def shared_shelf(place: Place) -> Shelf:
 class Shares:
     def __init__(self, database: Database) -> None:
         self._database = database
-        self._filling: Counter[tuple[str, str]] = Counter()
 
     @asynccontextmanager
     async def filling(self, shelf: Shelf) -> AsyncIterator[None]:
-        """Keeps `sweep` away from a document that is still being learned."""
-        key = Counter([(shelf.space, shelf.audience)])
-        self._filling += key
+        """Keeps `sweep`, in every process, away from a document that is still being learned."""
+        row = insert(fillings).values(space=shelf.space, audience=shelf.audience, time=time.time())
+        async with self._database.write() as connection:
+            filling = await connection.scalar(row.returning(fillings.c.id))
         try:
             yield
         finally:
-            self._filling -= key
+            async with self._database.write() as connection:
+                await connection.execute(delete(fillings).filter_by(id=filling))
         await self.sweep()
 
     async def tie(self, shelf: Shelf, name: str, turn: int) -> str | None:
@@ -47,16 +48,18 @@ class Shares:
         )
         found = found.where(shelves.c.space == shelf.space, shelves.c.audience == shelf.audience, files.c.name == name)
         async with self._database.write() as connection:
-            if (row := (await connection.execute(found.limit(1))).first()) is None:
+            if (row := (await connection.execute(found.order_by(passages.c.id).limit(1))).first()) is None:
                 return None
             living = select(literal(row.source_id), turns.c.id).where(turns.c.id == turn)
-            await connection.execute(insert(shares).prefix_with("OR REPLACE").from_select(["source", "turn"], living))
+            tied = upsert(connection, shares).from_select(["source", "turn"], living)
+            await connection.execute(tied.on_conflict_do_update(index_elements=["source"], set_={"turn": turn}))
         return str(row.title)
 
     async def sweep(self) -> None:
         """Erase the documents whose turns have gone."""
         async with self._database.write() as connection:
-            idle = tuple_(shelves.c.space, shelves.c.audience).not_in(list(self._filling))
+            await connection.execute(delete(fillings).where(fillings.c.time < time.time() - _FILLING_SECONDS))
+            idle = ~exists().where(fillings.c.space == shelves.c.space, fillings.c.audience == shelves.c.audience)
             shared = select(shelves.c.id).where(shelves.c.audience.startswith(_SHARED), idle)
             orphans = delete(sources).where(
                 sources.c.shelf_id.in_(shared), sources.c.id.not_in(select(shares.c.source))

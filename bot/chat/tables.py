@@ -1,8 +1,8 @@
 """The chat's tables. Whatever people wrote, and what they are called, is sealed by the `Cipher`."""
 
-from sqlalchemy import JSON, Boolean, Column, Double, ForeignKey, Integer, LargeBinary, Table, Text, UniqueConstraint
+from sqlalchemy import JSON, Boolean, Column, Double, ForeignKey, LargeBinary, Table, Text, UniqueConstraint
 
-from engine.database import metadata
+from engine.database import Int64, metadata
 from engine.knowledge.tables import sources
 
 secrets = Table(
@@ -25,12 +25,12 @@ spaces = Table(
 turns = Table(
     "turns",
     metadata,
-    Column("id", Integer, primary_key=True),
+    Column("id", Int64, primary_key=True),
     Column("conversation", Text, nullable=False, index=True),
     Column("person", Text, nullable=False, index=True),  # Who spoke, or whom the bot answered.
     Column("speaker", Text, nullable=False),
     Column("time", Double, nullable=False, index=True),
-    Column("reply_to", Integer),
+    Column("reply_to", Int64),
     Column("quote", Text),
     Column("body", LargeBinary, nullable=False),
     Column("space", Text),
@@ -43,7 +43,7 @@ receipts = Table(
     metadata,
     Column("conversation", Text, primary_key=True),
     Column("message", Text, primary_key=True),
-    Column("turn", Integer, ForeignKey("turns.id", ondelete="SET NULL"), index=True),
+    Column("turn", Int64, ForeignKey("turns.id", ondelete="SET NULL"), index=True),
     Column("time", Double, nullable=False),
 )
 
@@ -51,14 +51,14 @@ receipts = Table(
 inbox = Table(
     "inbox",
     metadata,
-    Column("id", Integer, primary_key=True),
+    Column("id", Int64, primary_key=True),
     Column("conversation", Text, nullable=False),
     Column("message", Text, nullable=False),
-    Column("turn", Integer, ForeignKey("turns.id", ondelete="CASCADE"), index=True),
+    Column("turn", Int64, ForeignKey("turns.id", ondelete="CASCADE"), index=True),
     Column("time", Double, nullable=False),
     Column("body", LargeBinary, nullable=False),
     Column("sent", JSON, nullable=False),
-    Column("answer_from", Integer),
+    Column("answer_from", Int64),
     UniqueConstraint("conversation", "message"),
 )
 
@@ -69,7 +69,7 @@ offers = Table(
     Column("conversation", Text, nullable=False, index=True),
     Column("person", Text, nullable=False),
     Column("time", Double, nullable=False),
-    Column("mark", Integer, nullable=False),
+    Column("mark", Int64, nullable=False),
     Column("topic", LargeBinary, nullable=False),
     Column("target", Text),
     Column("target_author", Text),
@@ -91,15 +91,26 @@ rules = Table(
 shares = Table(
     "shares",
     metadata,
-    Column("source", Integer, ForeignKey(sources.c.id, ondelete="CASCADE"), primary_key=True),
-    Column("turn", Integer, ForeignKey("turns.id", ondelete="CASCADE"), nullable=False, index=True),
+    Column("source", Int64, ForeignKey(sources.c.id, ondelete="CASCADE"), primary_key=True),
+    Column("turn", Int64, ForeignKey("turns.id", ondelete="CASCADE"), nullable=False, index=True),
+)
+
+# A row lasts while some process learns a document into this shelf, and has yet to tie it to a turn.
+fillings = Table(
+    "fillings",
+    metadata,
+    Column("id", Int64, primary_key=True),
+    Column("space", Text, nullable=False),
+    Column("audience", Text, nullable=False),
+    Column("time", Double, nullable=False),
+    sqlite_autoincrement=True,
 )
 
 answers = Table(
     "answers",
     metadata,
-    Column("turn", Integer, ForeignKey("turns.id", ondelete="CASCADE"), primary_key=True),
-    Column("question", Integer, ForeignKey("turns.id", ondelete="CASCADE"), nullable=False, index=True),
+    Column("turn", Int64, ForeignKey("turns.id", ondelete="CASCADE"), primary_key=True),
+    Column("question", Int64, ForeignKey("turns.id", ondelete="CASCADE"), nullable=False, index=True),
     Column("audience", Text, nullable=False),
     Column("unknown", Boolean, nullable=False),
 )
@@ -107,7 +118,7 @@ answers = Table(
 votes = Table(
     "votes",
     metadata,
-    Column("answer", Integer, ForeignKey("answers.turn", ondelete="CASCADE"), primary_key=True),
+    Column("answer", Int64, ForeignKey("answers.turn", ondelete="CASCADE"), primary_key=True),
     Column("person", Text, primary_key=True),
     Column("helpful", Boolean, nullable=False),
 )

@@ -49,7 +49,7 @@ def put_back(settings: Settings, file: Path) -> Path | None:
             with connect(folder / _DATABASE) as saved:
                 _check(saved, file, settings, key)
                 kept = _set_aside_if_damaged(settings, target)
-                with _alone(target) as live:
+                with alone(target) as live:
                     if kept is None and checks.revision(live):
                         kept = _new_folder(settings) / "backup.zip"
                         with _copied(live, kept.parent) as copy:
@@ -72,7 +72,7 @@ def _check(saved: sqlite3.Connection, file: Path, settings: Settings, key: str) 
 
 
 @contextmanager
-def _alone(file: Path) -> Iterator[sqlite3.Connection]:
+def alone(file: Path) -> Iterator[sqlite3.Connection]:
     """A running Quoth holds indexes and a key in memory that a restore would make stale.
 
     In WAL mode every open connection shares a lock on the file, even while idle, so this one is had only alone.
@@ -92,7 +92,7 @@ def _alone(file: Path) -> Iterator[sqlite3.Connection]:
 def _set_aside_if_damaged(settings: Settings, target: Path) -> Path | None:
     """SQLite can neither copy nor overwrite some damaged files, so any damaged one is moved as it is."""
     try:
-        with _alone(target) as live:
+        with alone(target) as live:
             if checks.is_intact(live):
                 return None
     except sqlite3.Error as error:

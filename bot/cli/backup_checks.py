@@ -1,17 +1,25 @@
 """The database as a plain SQLite file, examined without migrating it or making a key."""
 
 import sqlite3
+from collections.abc import Mapping
 from contextlib import closing
 from pathlib import Path
 from typing import Any
 
-from bot.chat.cipher import cipher_for
-from engine.database import database_url, known_revisions
+from bot.chat.cipher import KEY_FILE, cipher_for
+from engine.database import known_revisions, sqlite_file
+from engine.errors import QuothError
 from engine.settings import Settings
 
 
 def database_file(settings: Settings) -> Path:
-    return Path(str(database_url(settings).database))
+    if file := sqlite_file(settings):
+        return file
+    raise QuothError(
+        "QUOTH_DATABASE_URL names PostgreSQL, so use its tools: `pg_dump --format=custom --file=FILE URL` saves it, "
+        "and `pg_restore --no-owner --dbname=URL FILE` fills an empty database. Keep the key as well: "
+        f"QUOTH_SECRET_KEY, or {settings.home / KEY_FILE}. Nothing was changed."
+    )
 
 
 def connect(file: Path, *, patience: float = 30) -> closing[sqlite3.Connection]:
@@ -42,9 +50,16 @@ def is_newer(database: sqlite3.Connection) -> bool:
     return revision(database) not in [None, *known_revisions()]
 
 
+def stored_secrets(database: sqlite3.Connection) -> dict[str, bytes]:
+    return dict(_rows(database, "secrets", "name, value"))
+
+
 def key_opens(database: sqlite3.Connection, key: str) -> bool:
+    return key_fits(stored_secrets(database), key)
+
+
+def key_fits(stored: Mapping[str, bytes], key: str) -> bool:
     """Any key opens a database in which nothing is sealed yet."""
-    stored = dict(_rows(database, "secrets", "name, value"))
     return "proof" not in stored or cipher_for(key, stored) is not None
 
 

@@ -13,6 +13,7 @@ from bot.cli.learn import learn, sources
 from bot.cli.quotes import quotes
 from bot.cli.spaces import invite, spaces
 from bot.cli.training import evaluate, train
+from bot.cli.transfer import transfer
 from engine.errors import QuothError
 from engine.settings import Settings
 
@@ -49,5 +50,20 @@ def chat() -> None:
     asyncio.run(converse(Settings.load()))
 
 
-for command in (ask, search, quote, learn, sources, quotes, spaces, invite, doctor, backup, restore, train, evaluate):
+for command in (
+    ask,
+    search,
+    quote,
+    learn,
+    sources,
+    quotes,
+    spaces,
+    invite,
+    doctor,
+    backup,
+    restore,
+    transfer,
+    train,
+    evaluate,
+):
     main.add_command(command)

@@ -8,10 +8,22 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, TypeVar
 
-from sqlalchemy import ColumnElement, Executable, Row, ScalarSelect, delete, func, literal, select, tuple_, update
-from sqlalchemy.dialects.sqlite import insert
+from sqlalchemy import (
+    ColumnElement,
+    Executable,
+    Row,
+    ScalarSelect,
+    delete,
+    func,
+    insert,
+    literal,
+    select,
+    tuple_,
+    update,
+)
 from sqlalchemy.ext.asyncio import AsyncConnection
 
+from engine.database import upsert
 from engine.knowledge.documents import Encoding, Shelf, Wording
 from engine.knowledge.drafts import Draft, Piece
 from engine.knowledge.folders import covers
@@ -54,7 +66,7 @@ def is_source(origin: Origin) -> ColumnElement[bool]:
 
 async def add_shelf(connection: AsyncConnection, shelf: Shelf) -> int:
     await connection.execute(
-        insert(shelves).values(space=shelf.space, audience=shelf.audience).on_conflict_do_nothing()
+        upsert(connection, shelves).values(space=shelf.space, audience=shelf.audience).on_conflict_do_nothing()
     )
     return (await connection.execute(select(shelf_id(shelf)))).scalar_one()
 
@@ -106,7 +118,8 @@ async def locations(connection: AsyncConnection, origin: Origin, *, under: Path 
     if under is None:
         return list(await connection.scalars(query))
     inside = str(under).rstrip(os.sep) + os.sep
-    near = await connection.scalars(query.where(files.c.location.between(str(under), inside + chr(sys.maxunicode))))
+    query = query.where(files.c.location >= str(under), files.c.location <= inside + chr(sys.maxunicode))
+    near = await connection.scalars(query)
     return [location for location in near if location == str(under) or location.startswith(inside)]
 
 
@@ -153,7 +166,7 @@ async def shared_keys(connection: AsyncConnection, shelf: Shelf, keys: Sequence[
 
 
 async def space_size(connection: AsyncConnection, space: str) -> int:
-    return await connection.scalar(select(func.sum(shelves.c.size)).where(shelves.c.space == space)) or 0
+    return int(await connection.scalar(select(func.sum(shelves.c.size)).where(shelves.c.space == space)) or 0)
 
 
 async def file_size(connection: AsyncConnection, file: int) -> int:
@@ -169,11 +182,9 @@ async def put_files(
         {"shelf_id": shelf, "source_id": source, "location": location, "name": name, "stamp": stamp}
         for location, name, stamp in heads
     ]
-    row = insert(files)
-    upsert = row.on_conflict_do_update(["shelf_id", "location"], set_={"stamp": row.excluded.stamp})
-    return {
-        row.location: row.id for row in await connection.execute(upsert.returning(files.c.location, files.c.id), rows)
-    }
+    row = upsert(connection, files)
+    put = row.on_conflict_do_update(index_elements=["shelf_id", "location"], set_={"stamp": row.excluded.stamp})
+    return {row.location: row.id for row in await connection.execute(put.returning(files.c.location, files.c.id), rows)}
 
 
 async def put_documents(
@@ -184,10 +195,10 @@ async def put_documents(
     encoder: str,
 ) -> None:
     """Replace the documents, each given with its file. A passage that stays as it was keeps its id."""
-    row = insert(documents)
-    upsert = row.on_conflict_do_update(["file_id", "key"], set_={"digest": row.excluded.digest})
+    row = upsert(connection, documents)
+    put = row.on_conflict_do_update(index_elements=["file_id", "key"], set_={"digest": row.excluded.digest})
     stored = await connection.execute(
-        upsert.returning(documents.c.id, documents.c.file_id, documents.c.key),
+        put.returning(documents.c.id, documents.c.file_id, documents.c.key),
         [{"file_id": file, "key": draft.key, "digest": draft.digest} for file, draft in drafts],
     )
     ids = {(row.file_id, row.key): row.id for row in stored}

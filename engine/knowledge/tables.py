@@ -1,30 +1,30 @@
 """The library's tables. A source holds files, a file holds documents, and a document holds passages."""
 
-from sqlalchemy import Column, Float, ForeignKey, Index, Integer, LargeBinary, Table, Text
+from sqlalchemy import Column, Float, ForeignKey, Index, LargeBinary, Table, Text
 
-from engine.database import metadata
+from engine.database import Int64, metadata
 
 
 def _owner(name: str, table: str) -> Column[int]:
-    return Column(name, Integer, ForeignKey(f"{table}.id", ondelete="CASCADE"), nullable=False)
+    return Column(name, Int64, ForeignKey(f"{table}.id", ondelete="CASCADE"), nullable=False)
 
 
 # Triggers on `passages` keep `revision` and `size`. Rows are never deleted, so a revision never comes round again.
 shelves = Table(
     "shelves",
     metadata,
-    Column("id", Integer, primary_key=True),
+    Column("id", Int64, primary_key=True),
     Column("space", Text, nullable=False),
     Column("audience", Text, nullable=False),
-    Column("revision", Integer, nullable=False, server_default="0"),
-    Column("size", Integer, nullable=False, server_default="0"),
+    Column("revision", Int64, nullable=False, server_default="0"),
+    Column("size", Int64, nullable=False, server_default="0"),
     Index("shelves_by_name", "space", "audience", unique=True),
 )
 
 sources = Table(
     "sources",
     metadata,
-    Column("id", Integer, primary_key=True),
+    Column("id", Int64, primary_key=True),
     _owner("shelf_id", "shelves"),
     Column("kind", Text, nullable=False),
     Column("location", Text, nullable=False),
@@ -37,10 +37,10 @@ sources = Table(
 files = Table(
     "files",
     metadata,
-    Column("id", Integer, primary_key=True),
+    Column("id", Int64, primary_key=True),
     _owner("shelf_id", "shelves"),
     _owner("source_id", "sources"),
-    Column("location", Text, nullable=False),
+    Column("location", Text().with_variant(Text(collation="C"), "postgresql"), nullable=False),  # Searched by range.
     Column("name", Text, nullable=False),
     Column("stamp", Text),
     Index("files_by_location", "shelf_id", "location", unique=True),
@@ -51,7 +51,7 @@ files = Table(
 documents = Table(
     "documents",
     metadata,
-    Column("id", Integer, primary_key=True),
+    Column("id", Int64, primary_key=True),
     _owner("file_id", "files"),
     Column("key", Text, nullable=False),
     Column("digest", LargeBinary, nullable=False),
@@ -63,7 +63,7 @@ documents = Table(
 passages = Table(
     "passages",
     metadata,
-    Column("id", Integer, primary_key=True),
+    Column("id", Int64, primary_key=True),
     _owner("shelf_id", "shelves"),
     _owner("document_id", "documents"),
     Column("encoder", Text, nullable=False),

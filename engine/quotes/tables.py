@@ -1,23 +1,23 @@
 """The tables of communities' own quotes."""
 
-from sqlalchemy import Column, Index, Integer, LargeBinary, Table, Text
+from sqlalchemy import Column, Index, LargeBinary, Table, Text
 
-from engine.database import metadata
+from engine.database import Int64, metadata
 
 # Triggers on `quotes` keep these rows, which are never deleted, so a revision never comes round again.
 quote_spaces = Table(
     "quote_spaces",
     metadata,
     Column("space", Text, primary_key=True),
-    Column("revision", Integer, nullable=False),
-    Column("size", Integer, nullable=False),
+    Column("revision", Int64, nullable=False),
+    Column("size", Int64, nullable=False),
 )
 
 # A quote from chat has its body and encoding sealed, and no fingerprint, which would confirm a guess at its text.
 quotes = Table(
     "quotes",
     metadata,
-    Column("id", Integer, primary_key=True),
+    Column("id", Int64, primary_key=True),
     Column("space", Text, nullable=False),
     Column("fingerprint", LargeBinary),
     Column("added_by", Text, index=True),

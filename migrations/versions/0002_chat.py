@@ -3,6 +3,8 @@
 import sqlalchemy as sa
 from alembic import op
 
+from engine.database import Int64
+
 revision = "0002"
 down_revision = "0001"
 
@@ -23,12 +25,12 @@ def upgrade() -> None:
     )
     op.create_table(
         "turns",
-        sa.Column("id", sa.Integer, primary_key=True),
+        sa.Column("id", Int64, primary_key=True),
         sa.Column("conversation", sa.Text, nullable=False, index=True),
         sa.Column("person", sa.Text, nullable=False, index=True),
         sa.Column("speaker", sa.Text, nullable=False),
         sa.Column("time", sa.Double, nullable=False, index=True),
-        sa.Column("reply_to", sa.Integer),
+        sa.Column("reply_to", Int64),
         sa.Column("quote", sa.Text),
         sa.Column("body", sa.LargeBinary, nullable=False),
         sqlite_autoincrement=True,
@@ -37,7 +39,7 @@ def upgrade() -> None:
         "receipts",
         sa.Column("conversation", sa.Text, primary_key=True),
         sa.Column("message", sa.Text, primary_key=True),
-        sa.Column("turn", sa.Integer, sa.ForeignKey("turns.id", ondelete="SET NULL"), index=True),
+        sa.Column("turn", Int64, sa.ForeignKey("turns.id", ondelete="SET NULL"), index=True),
         sa.Column("time", sa.Double, nullable=False),
     )
     op.create_table(
@@ -46,7 +48,7 @@ def upgrade() -> None:
         sa.Column("conversation", sa.Text, nullable=False, index=True),
         sa.Column("person", sa.Text, nullable=False),
         sa.Column("time", sa.Double, nullable=False),
-        sa.Column("mark", sa.Integer, nullable=False),
+        sa.Column("mark", Int64, nullable=False),
         sa.Column("topic", sa.LargeBinary, nullable=False),
         sa.Column("target", sa.Text),
         sa.Column("target_author", sa.Text),

@@ -3,6 +3,8 @@
 import sqlalchemy as sa
 from alembic import op
 
+from engine.database import Int64
+
 revision = "0004"
 down_revision = "0003"
 
@@ -23,19 +25,19 @@ def upgrade() -> None:
     )
     op.create_table(
         "shares",
-        sa.Column("source", sa.Integer, _owner("sources.id"), primary_key=True),
-        sa.Column("turn", sa.Integer, _owner("turns.id"), nullable=False, index=True),
+        sa.Column("source", Int64, _owner("sources.id"), primary_key=True),
+        sa.Column("turn", Int64, _owner("turns.id"), nullable=False, index=True),
     )
     op.create_table(
         "answers",
-        sa.Column("turn", sa.Integer, _owner("turns.id"), primary_key=True),
-        sa.Column("question", sa.Integer, _owner("turns.id"), nullable=False, index=True),
+        sa.Column("turn", Int64, _owner("turns.id"), primary_key=True),
+        sa.Column("question", Int64, _owner("turns.id"), nullable=False, index=True),
         sa.Column("audience", sa.Text, nullable=False),
         sa.Column("unknown", sa.Boolean, nullable=False),
     )
     op.create_table(
         "votes",
-        sa.Column("answer", sa.Integer, _owner("answers.turn"), primary_key=True),
+        sa.Column("answer", Int64, _owner("answers.turn"), primary_key=True),
         sa.Column("person", sa.Text, primary_key=True),
         sa.Column("helpful", sa.Boolean, nullable=False),
     )

@@ -46,7 +46,7 @@ def attachment(content=b"The hall opens at nine.", *, name="hours.txt", size=Non
 
 async def rows(database, table):
     async with database.read() as connection:
-        return (await connection.execute(table.select())).all()
+        return (await connection.execute(table.select().order_by(*table.primary_key))).all()
 
 
 async def until_rows(database, table, count):

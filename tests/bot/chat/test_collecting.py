@@ -34,6 +34,7 @@ async def test_a_typed_quote_may_name_its_author_and_meaning(room, engine, typed
     assert await room.command("addquote", typed) == phrases.QUOTE_DUPLICATE
 
 
+@pytest.mark.sqlite
 async def test_a_message_is_saved_word_for_word_and_encrypted(room, stored, settings):
     await room.command("addquote", target=message("Marmalade — Always | ever", author=person("Paddington")))
     assert await stored() == [("Marmalade — Always | ever", "Paddington")]

@@ -3,10 +3,12 @@ import time
 from dataclasses import replace
 
 import pytest
+from sqlalchemy import event
 
 from bot.chat import chat as chat_module
 from bot.chat import phrases, tables
 from bot.chat.chat import open_chat
+from bot.chat.events import Subject
 from bot.chat.history import CONTEXT_TURNS, DAY
 from tests.bot.chat.room import BOB, HALL, Room, message, place, rows, until
 from tests.scripted import ANSWER
@@ -28,6 +30,7 @@ async def test_survives_a_restart(settings, database, engine, room):
         assert await remembered(Room(restarted), engine) == ["When?", ANSWER.text]
 
 
+@pytest.mark.sqlite
 async def test_no_words_or_names_reach_the_disk(settings, room):
     await room.ask("zanzibar?", author=replace(BOB, name="Bartholomew"))
     await room.command("quote", "marzipan")
@@ -56,6 +59,7 @@ async def test_follows_edits_and_deletions(chat, room, engine):
     assert await remembered(room, engine) == ["2+3", "When?", ANSWER.text]
 
 
+@pytest.mark.sqlite
 async def test_forget_erases_one_person_everywhere_and_from_the_files(settings, database, chat, room, engine):
     elsewhere = Room(chat, place("dm:1", "30", direct=True, title="Ada"))
     await elsewhere.ask("My secret?")
@@ -132,26 +136,28 @@ async def test_limits_hold_while_running(settings, database, engine, monkeypatch
         assert await remembered(room, engine) == ["c", "d"]
 
 
-async def test_tables_match_the_migration(database):
-    from alembic.autogenerate import compare_metadata
-    from alembic.migration import MigrationContext
+async def test_messages_that_arrive_together_share_transactions_and_keep_their_order(database, chat, engine):
+    rooms = [Room(chat, place(str(n), str(n))) for n in range(40)]
+    await asyncio.gather(*(room.say("first", id="1") for room in rooms))
+    commits = []
+    event.listen(database._engine.sync_engine, "commit", commits.append)
+    said = [("second", "2", None), ("again", "2", None), (None, "3", "1")]
+    await asyncio.gather(
+        *(room.say(text or room.place.space, id=id, reply_to=to) for text, id, to in said for room in rooms)
+    )
+    assert len(commits) < len(rooms)
+    for room in rooms[::13]:
+        assert await remembered(room, engine) == ["first", "second", room.place.space]
+        assert [turn.reply_to for turn in engine.asked[-1].turns] == [None, None, 0, None]
 
-    ours = {
-        "secrets",
-        "spaces",
-        "turns",
-        "receipts",
-        "offers",
-        "rules",
-        "shares",
-        "answers",
-        "votes",
-        "opt_outs",
-        "departures",
-    }
-    options = {"include_object": lambda item, *_: getattr(item, "table", item).name in ours}
-    async with database.read() as connection:
-        differences = await connection.run_sync(
-            lambda sync: compare_metadata(MigrationContext.configure(sync, opts=options), tables.metadata)
-        )
-    assert differences == []
+
+@pytest.mark.parametrize("kind", ["user", "role"])
+async def test_an_edit_by_a_blocked_person_is_not_stored(chat, room, engine, kind):
+    bob = replace(BOB, roles=frozenset({"discord:muted"}))
+    his, hers = await room.say("Polite.", author=bob), await room.say("2+2")
+    await room.moderate(
+        "settings", "block", subjects=(Subject(kind, bob.id if kind == "user" else "discord:muted", ""),)
+    )
+    await chat.amend(HALL, his.id, "Rude.", author=bob if kind == "role" else None)
+    await chat.amend(HALL, hers.id, "2+3", author=hers.author if kind == "role" else None)
+    assert await remembered(room, engine) == ["2+3"]

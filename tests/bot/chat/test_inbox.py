@@ -11,7 +11,9 @@ from bot.chat import persisting, phrases, tables
 from bot.chat.chat import open_chat
 from bot.chat.limits import STALE_ANSWERS, STALE_SECONDS
 from engine import database as database_module
-from engine.dialogue import Progress
+from engine.dialogue import Progress, Scope
+from engine.errors import QuothError
+from engine.knowledge.documents import Shelf
 from tests.bot.chat.room import BOB, HALL, Room, attachment, message, place, rows, until, until_rows
 
 
@@ -114,6 +116,7 @@ async def test_draining_gives_up_on_a_long_reply(database, chat, room, engine, m
     await asking
 
 
+@pytest.mark.sqlite
 class TestADatabaseThatRefuses:
     @pytest.fixture
     def settings(self, settings, monkeypatch):
@@ -153,3 +156,15 @@ class TestADatabaseThatRefuses:
         assert "can't write to the database" in caplog.text and len(room.posts) == len(taken) == 3
         heard = [turn.text for turn in engine.asked[-1].turns if turn.speaker == "user"]
         assert heard == ["Before.", long, "1?", "2?"]
+
+    @pytest.mark.parametrize(("fault", "cause"), [(locked, "is locked"), (full, "is full")])
+    async def test_learning_says_why_and_keeps_the_earlier_version(self, settings, database, engine, fault, cause):
+        def learn(text):
+            return engine.library.learn_upload("hours.txt", text.encode(), Shelf("default"))
+
+        new = "\n\n".join(f"Hall {n} opens at ten. " * 20 for n in range(50))
+        await learn("The hall opens at nine.")
+        with fault(self, settings, database), pytest.raises(QuothError, match=f"{cause}. Nothing was changed"):
+            await learn(new)
+        assert await engine.visible(Scope()) == "The hall opens at nine."
+        assert [outcome.state for outcome in await learn(new)] == ["updated"]

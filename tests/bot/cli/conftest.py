@@ -14,6 +14,7 @@ def quoth(settings, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setitem(sys.modules, "engine.local", scripted)
     clean = {name: None for name in os.environ if name.startswith("QUOTH_")} | {"QUOTH_HOME": str(settings.home)}
+    clean["QUOTH_DATABASE_URL"] = settings.database_url
 
     def quoth(command, *arguments, typed=None, **variables):
         return asyncio.to_thread(CliRunner().invoke, command, arguments, input=typed, env=clean | variables)

@@ -95,6 +95,7 @@ async def test_another_encoder_renews_the_encodings_once(database, store):
     assert encoder.batches == [["One", "Two"]]
 
 
+@pytest.mark.sqlite
 async def test_quotes_from_chat_are_unreadable_without_the_key(database, store, settings):
     await store.add("a", [Quote("", "Marmalade forever", "Paddington")], contribution=FROM_CHAT)
     stored = b"".join(path.read_bytes() for path in settings.home.glob("quoth.db*"))

@@ -1,7 +1,11 @@
 PYTHON ?= python3
 BIN := .venv/bin
+EVERYTHING := dev,postgres,ray,zim
+STORE_TESTS := tests/test_database.py tests/test_postgres.py tests/bot/chat tests/engine/quotes/test_store.py \
+	$(addprefix tests/engine/knowledge/test_,library.py freshness.py tables.py) \
+	$(addprefix tests/bot/cli/test_,learn.py quotes.py spaces.py)
 
-.PHONY: run test lint lock
+.PHONY: run test test-postgres test-cluster lint lock
 
 run: .venv/.installed
 	@$(BIN)/quoth
@@ -9,7 +13,13 @@ run: .venv/.installed
 test: .venv/.installed
 	$(BIN)/python -m pytest
 
-lint: .venv/.installed
+test-postgres: .venv/.extras
+	.ci/postgres $(BIN)/python -m pytest $(STORE_TESTS)
+
+test-cluster: .venv/.extras
+	$(BIN)/python -m pytest -m cluster
+
+lint: .venv/.extras
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
@@ -21,7 +31,11 @@ lint: .venv/.installed
 	$(BIN)/python -m pip install --constraint constraints.txt --editable '.[dev]'
 	@touch $@
 
+.venv/.extras: .venv/.installed
+	$(BIN)/python -m pip install --constraint constraints.txt --editable '.[$(EVERYTHING)]'
+	@touch $@
+
 lock:
 	$(PYTHON) -m venv --clear .venv
-	$(BIN)/python -m pip install --editable '.[dev]'
+	$(BIN)/python -m pip install --editable '.[$(EVERYTHING)]'
 	$(BIN)/python -m pip freeze --exclude-editable | sed 's/+.*//' > constraints.txt

@@ -1,5 +1,7 @@
 """Logging in to Discord, and the link that adds the bot to a server."""
 
+from typing import Any
+
 import discord
 import yarl
 
@@ -20,6 +22,7 @@ BAD_TOKEN = (
     "Discord rejected DISCORD_TOKEN. Open your application at https://discord.com/developers/applications, "
     "choose Bot and then Reset Token, and put the new token in .env."
 )
+_SERVERS_A_PAGE = 200
 _NO_API = "I can't reach Discord's API. Check the network, and QUOTH_DISCORD_API_URL if you have set it."
 
 
@@ -32,6 +35,15 @@ async def log_in(client: discord.Client, token: str) -> None:
         raise QuothError(BAD_TOKEN) from None
     except (*FAULTS, TypeError):  # The TypeError is discord.py reading a web page as JSON.
         raise QuothError(_NO_API) from None
+
+
+async def list_servers(client: discord.Client) -> list[Any]:
+    """Those of every shard, as Discord's payloads."""
+    servers = list(page := await client.http.get_guilds(_SERVERS_A_PAGE, with_counts=False))
+    while len(page) == _SERVERS_A_PAGE:
+        page = await client.http.get_guilds(_SERVERS_A_PAGE, after=page[-1]["id"], with_counts=False)
+        servers += page
+    return servers
 
 
 def invite_link(application_id: int) -> str:

@@ -21,6 +21,7 @@ FAULTS = (discord.HTTPException, aiohttp.ClientError, OSError)
 
 _RETRY_SECONDS = (0.5, 2.0, 5.0)
 _TYPING_SECONDS = 8
+_COMMIT_SECONDS = 1.0
 _UNKNOWN_WEBHOOK, _ALREADY_ACKNOWLEDGED, _EXPIRED_TOKEN = 10015, 40060, 50027
 _MISSING_PERMISSION, _CANNOT_REPLY, _AUTOMOD = 50013, 160002, 200000
 _BLOCKED = "This server's AutoMod blocked my reply, so please ask in another way or tell a moderator."
@@ -28,9 +29,9 @@ _BLOCKED = "This server's AutoMod blocked my reply, so please ask in another way
 _Result = TypeVar("_Result")
 
 
-class _Refused(Undeliverable):
+class Refused(Undeliverable):
     def __init__(self, error: discord.HTTPException) -> None:
-        super().__init__(f"Discord refused a message with status {error.status} and code {error.code}.")
+        super().__init__(f"Discord refused a request with status {error.status} and code {error.code}.")
         self.code = error.code
 
 
@@ -62,7 +63,7 @@ class ChannelOutlet:
         while True:
             try:
                 message = await self._post(post, nonce)
-            except _Refused as refusal:
+            except Refused as refusal:
                 if refusal.code == _CANNOT_REPLY and self._reply_to:
                     self._reply_to = None
                 elif refusal.code == _MISSING_PERMISSION and post.image and post.spans:
@@ -77,11 +78,11 @@ class ChannelOutlet:
 
     async def edit(self, message_id: str, post: Post) -> None:
         message = self._channel.get_partial_message(int(message_id))
-        await _deliver(lambda: message.edit(**_fields(post, files="attachments")))
+        await persistently(lambda: message.edit(**_fields(post, files="attachments")))
 
     async def _post(self, post: Post, nonce: str) -> discord.Message:
         options: dict[str, Any] = {"nonce": nonce, "reference": self._reply_to, "suppress_embeds": True}
-        return await _deliver(lambda: self._channel.send(**_fields(post, files="files"), **options))
+        return await persistently(lambda: self._channel.send(**_fields(post, files="files"), **options))
 
     @contextlib.asynccontextmanager
     async def _typing(self) -> AsyncIterator[None]:
@@ -122,14 +123,27 @@ class InteractionOutlet(ChannelOutlet):
         self._follow_ups = set(sent)  # The token edits even the first response by its id.
         self._thinking = self._pressed is None and not sent
         self._lapsed = False
+        self._deferring: asyncio.Task[bool] | None = None
+
+    def defer_after(self, committed: asyncio.Event) -> asyncio.Task[bool]:
+        """Defers once the request is committed, or can wait no longer. Nothing is sent until then."""
+
+        async def defer() -> bool:
+            with contextlib.suppress(TimeoutError):
+                async with asyncio.timeout(_COMMIT_SECONDS):
+                    await committed.wait()
+            return await self.defer()
+
+        self._deferring = asyncio.create_task(defer())
+        return self._deferring
 
     async def defer(self) -> bool:
         """Discord allows three seconds for this. False when the event is a repeat, which has its answer."""
         try:
             await self._interaction.response.defer(ephemeral=self._private)
         except FAULTS as error:
-            self._lapsed = True
-            return getattr(error, "code", None) != _ALREADY_ACKNOWLEDGED
+            self._lapsed = getattr(error, "code", None) != _ALREADY_ACKNOWLEDGED
+            return self._lapsed
         return True
 
     def typing(self) -> AbstractAsyncContextManager[object]:
@@ -137,10 +151,12 @@ class InteractionOutlet(ChannelOutlet):
         return contextlib.nullcontext()
 
     async def send(self, post: Post) -> str:
+        if self._deferring:
+            await self._deferring
         private = post.private or self._private
         if self._pressed and not private:
             # A follow-up would point at the pressed message, which others cannot see. It needs no permission, though.
-            with contextlib.suppress(_Refused):
+            with contextlib.suppress(Refused):
                 return await super().send(post)
         if message := await self._by_token(lambda: self._respond(post, private=private)):
             return str(message.id)
@@ -157,8 +173,8 @@ class InteractionOutlet(ChannelOutlet):
         if self._lapsed:
             return None
         try:
-            return await _deliver(request)
-        except _Refused as refusal:
+            return await persistently(request)
+        except Refused as refusal:
             if refusal.code not in (_EXPIRED_TOKEN, _UNKNOWN_WEBHOOK):
                 raise
         self._lapsed = True
@@ -202,7 +218,7 @@ def _fields(post: Post, *, files: str) -> dict[str, Any]:
     return {"content": render(post.spans), "view": view, files: attached}
 
 
-async def _deliver(request: Callable[[], Awaitable[_Result]]) -> _Result:
+async def persistently(request: Callable[[], Awaitable[_Result]]) -> _Result:
     """discord.py retries most rate limits and server errors itself, but not a 503 or a lost connection."""
     for pause in (0, *_RETRY_SECONDS):
         await asyncio.sleep(pause)
@@ -212,5 +228,5 @@ async def _deliver(request: Callable[[], Awaitable[_Result]]) -> _Result:
             if getattr(error, "code", None) == _AUTOMOD:
                 raise QuothError(_BLOCKED) from None
             if isinstance(error, discord.HTTPException) and not is_passing(error):
-                raise _Refused(error) from None
-    raise Undeliverable("Discord did not take a message after several tries.")
+                raise Refused(error) from None
+    raise Undeliverable("Discord did not take a request after several tries.")

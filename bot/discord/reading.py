@@ -7,9 +7,11 @@ import discord
 
 from bot.chat.events import Attachment, Message, Person, Place, Subject
 from bot.discord.outlets import FAULTS
+from bot.discord.shards import Shard
 from engine.errors import QuothError
 
 _PASTE = "message.txt"
+_SERVER_SPACE = re.compile(r"discord:([0-9]+)")
 _TAG = re.compile(r"<(?P<kind>@[!&]?|#)(?P<id>[0-9]{1,20})>|<a?(?P<emoji>:\w+:)[0-9]+>")
 
 
@@ -41,14 +43,14 @@ def read_person(client: discord.Client, user: discord.User | discord.Member, pla
         return permissions.manage_guild or permissions.administrator
 
     async def belongs_to(space: str) -> bool:
-        for guild in client.guilds:
-            if space == f"discord:{guild.id}":
-                try:
-                    await guild.fetch_member(user.id)
-                except FAULTS:
-                    return False
-                return True
-        return False
+        server = _SERVER_SPACE.fullmatch(space)
+        if not server or (_shard_of(client).has_server(int(server[1])) and not client.get_guild(int(server[1]))):
+            return False
+        try:
+            await client.http.get_member(server[1], user.id)
+        except FAULTS:
+            return False
+        return True
 
     roles = frozenset(f"discord:role:{role.id}" for role in getattr(user, "roles", ()) if role)
     return Person(
@@ -119,6 +121,10 @@ def read_text(client: discord.Client, content: str, guild: discord.Guild | None,
     """Tags become plain names, and the bot's own go. `names` are those of the people mentioned."""
     own = "|".join(str(key) for key in _own_ids(client, guild))
     return _TAG.sub(lambda tag: _plain(tag, guild, names), re.sub(f"<@[!&]?(?:{own})>[,:]? ?", "", content)).strip()
+
+
+def _shard_of(client: discord.Client) -> Shard:
+    return Shard(client.shard_id or 0, client.shard_count or 1)
 
 
 def _plain(tag: re.Match[str], guild: discord.Guild | None, names: Mapping[int, str]) -> str:

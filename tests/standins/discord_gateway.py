@@ -5,6 +5,7 @@ from aiohttp import web
 from tests.standins.discord_world import BOT, TOKEN, snowflake
 
 _DISPATCH, _HEARTBEAT, _IDENTIFY, _RESUME, _HELLO, _HEARTBEAT_ACK = 0, 1, 2, 6, 10, 11
+_INVALID_SESSION = 9
 _MESSAGE_CONTENT = 1 << 15
 
 
@@ -15,6 +16,7 @@ class Gateway:
         self.content_intent_allowed = True
         self.token = TOKEN
         self.heartbeats = 0
+        self.resumable = True
         self._guilds, self._channels = guilds, channels
         self._socket = None
         self._intents = 0
@@ -35,6 +37,8 @@ class Gateway:
                 await socket.send_json({"op": _HEARTBEAT_ACK, "d": None})
             elif frame["op"] == _IDENTIFY:
                 await self._identify(socket, frame["d"])
+            elif frame["op"] == _RESUME and not self.resumable:
+                await socket.send_json({"op": _INVALID_SESSION, "d": False})
             elif frame["op"] == _RESUME:
                 self._socket = socket
                 for missed in self._frames[frame["d"]["seq"] :]:
@@ -54,6 +58,8 @@ class Gateway:
     async def announce(self, event, message, **fields):
         if message.ephemeral:
             return
+        if event == "MESSAGE_CREATE":
+            message.channel.last_message_id = message.id
         payload = message.payload() | message.channel.location() | fields
         if guild := message.channel.guild:
             payload["member"] = guild.member(message.author)

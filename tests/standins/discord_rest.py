@@ -54,6 +54,7 @@ class Rest:
         hook, message = "/webhooks/{app}/{token}", "/messages/{message}"
         for method, path, handler in [
             ("GET", "/users/@me", self._me),
+            ("GET", "/users/@me/guilds", self._servers),
             ("GET", "/oauth2/applications/@me", self._application),
             ("PUT", "/applications/{app}/commands", self._register),
             ("GET", "/guilds/{guild}/members/{user}", self._member),
@@ -103,6 +104,11 @@ class Rest:
 
     async def _me(self, request, body):
         return BOT.payload()
+
+    async def _servers(self, request, body):
+        later = [guild for guild in self._guilds.values() if int(guild.id) > int(request.query.get("after", 0))]
+        later.sort(key=lambda guild: int(guild.id))
+        return [{"id": guild.id, "name": guild.name} for guild in later[: int(request.query["limit"])]]
 
     async def _application(self, request, body):
         return {

@@ -84,6 +84,7 @@ class Channel:
     """A role that may not view it."""
     bot_lacks: int = 0
     """Permission bits."""
+    last_message_id: str | None = None
 
     def location(self):
         return {"channel_id": self.id} | ({"guild_id": self.guild.id} if self.guild else {})
@@ -92,6 +93,7 @@ class Channel:
         if not self.guild:
             return {"id": self.id, "type": self.type}
         payload = {"id": self.id, "guild_id": self.guild.id, "type": self.type, "name": self.name, "position": 0}
+        payload["last_message_id"] = self.last_message_id
         if self.hidden_from:
             overwrite = {"id": self.hidden_from, "type": 0, "allow": "0", "deny": str(VIEW_CHANNEL)}
             payload["permission_overwrites"] = [overwrite]

@@ -146,9 +146,9 @@ async def test_a_command_that_arrives_too_late_is_answered_in_the_channel_only_i
 
 async def test_a_command_that_was_acknowledged_before_is_not_run_again(discord, engine):
     discord.rest.fail("callback", 400, 40060)
-    await discord.slash("ask", "Again?")
-    await discord.wait_for_reply(await discord.slash("ask", "When?"))
-    assert [[turn.text for turn in request.turns] for request in engine.asked] == [["When?"]]
+    await discord.slash("quote", "again")
+    await discord.wait_for_reply(await discord.slash("quote", "patience"))
+    assert [request.turns[-1].text for request in engine.asked_quotes] == ["patience"]
 
 
 async def test_a_message_is_saved_from_its_menu_and_exported(discord):

@@ -2,6 +2,7 @@
 
 import asyncio
 import logging
+import time
 from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass
 from datetime import timedelta
@@ -14,6 +15,7 @@ from telegram.request import HTTPXRequest
 OFFICIAL_URL = "https://api.telegram.org"
 POLL_SECONDS = 25
 RETRY_PAUSES = (0.5, 2.0, 5.0)
+RECENT_FAULT_SECONDS = 300
 
 Sleep = Callable[[float], Awaitable[None]]
 
@@ -27,6 +29,14 @@ class Standing:
     member: bool = False
     admin: bool = False
     anonymous: bool = False
+
+
+@dataclass(frozen=True)
+class WebhookState:
+    url: str
+    """Empty when there is no webhook."""
+    fault: str | None
+    """Why updates are waiting, if a delivery has failed lately."""
 
 
 class Api(Bot):
@@ -56,6 +66,12 @@ class Api(Bot):
         admin = member.get("status") in ("creator", "administrator")
         present = admin or member.get("status") == "member" or bool(member.get("is_member"))
         return Standing(member=present, admin=admin, anonymous=bool(member.get("is_anonymous")))
+
+    async def webhook_state(self) -> WebhookState:
+        """Telegram goes on reporting its last error long after deliveries have recovered."""
+        info = await self.get_webhook_info()
+        is_recent = info.last_error_date and time.time() - info.last_error_date.timestamp() < RECENT_FAULT_SECONDS
+        return WebhookState(info.url, info.last_error_message if is_recent and info.pending_update_count else None)
 
     async def shutdown(self) -> None:
         for hold in self._holds.values():

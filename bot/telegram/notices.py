@@ -15,6 +15,21 @@ PRIVACY_MODE_LOG = (
 BAD_TOKEN = "Telegram rejected TELEGRAM_TOKEN. Send /token to @BotFather and copy the whole token again."
 NO_TOKEN = "Set TELEGRAM_TOKEN to the token that @BotFather gave you."
 CONFLICT = "Another program is receiving this bot's updates. Stop it, or give Quoth a token of its own."
+BAD_WEBHOOK_URL = (
+    "QUOTH_TELEGRAM_WEBHOOK_URL must be the https:// address at which Telegram can reach your proxy. "
+    "Unset it to fetch messages by polling."
+)
+
+
+def webhook_refused(reason: str) -> str:
+    return f"Telegram refused the webhook ({reason[:200]}). Check QUOTH_TELEGRAM_WEBHOOK_URL."
+
+
+def webhook_failing(reason: str) -> str:
+    return (
+        f"Telegram can't deliver to the webhook ({reason[:200]}). Check that Quoth runs, "
+        "and that your proxy forwards to QUOTH_TELEGRAM_WEBHOOK_PORT on 127.0.0.1."
+    )
 
 
 def unreachable(reason: str) -> str:

@@ -10,11 +10,12 @@ async with TelegramStandIn() as telegram:
 import asyncio
 import copy
 import json
+import time
 from collections import defaultdict
 from contextlib import suppress
 from itertools import count
 
-from aiohttp import web
+from aiohttp import ClientSession, web
 
 from tests.standins import telegram_rules as rules
 from tests.standins.telegram_chats import ALICE, BOB, Posted, Room
@@ -35,6 +36,7 @@ class TelegramStandIn:
         self.minimal = minimal
         self.bot = {"id": 4242424242, "is_bot": True, "first_name": "Quoth", "username": "quoth_test_bot"}
         self.webhook = False
+        self.webhook_secret = self.webhook_error = None
         self.flood = rules.FloodControl()
         self.rooms = {}
         self.commands = []
@@ -104,6 +106,18 @@ class TelegramStandIn:
     async def wait_until_polled(self, timeout=10):
         await self.until(lambda: self.called("getUpdates"), timeout)
 
+    async def post_updates(self):
+        """Post the waiting updates to the webhook, as far as it takes them. Returns the statuses."""
+        assert self.webhook.startswith("http://127.0.0.1:")
+        statuses, headers = [], {"X-Telegram-Bot-Api-Secret-Token": self.webhook_secret}
+        async with ClientSession() as session:
+            while self._updates and statuses[-1:] in ([], [200]):
+                async with session.post(self.webhook, json=self._updates[0], headers=headers) as response:
+                    statuses.append(response.status)
+                if response.status == 200:
+                    del self._updates[0]
+        return statuses
+
     def push(self, kind, payload):
         if not self._allowed or kind in self._allowed:
             self._updates.append({"update_id": next(self._ids), kind: copy.deepcopy(payload)})
@@ -167,6 +181,15 @@ class TelegramStandIn:
         if drop_pending_updates:
             self._updates.clear()
         return True
+
+    async def _api_setWebhook(self, url, secret_token=None, allowed_updates=None):
+        self.webhook, self.webhook_secret, self._allowed = url, secret_token, allowed_updates
+        return True
+
+    async def _api_getWebhookInfo(self):
+        info = {"url": self.webhook or "", "has_custom_certificate": False, "pending_update_count": len(self._updates)}
+        error = {"last_error_date": int(time.time()), "last_error_message": self.webhook_error}
+        return info | error if self.webhook_error else info
 
     async def _api_setMyCommands(self, commands):
         rules.check_commands(commands)
@@ -270,4 +293,4 @@ def _decode(name, value):
     if isinstance(value, web.FileField):
         with value.file:
             return value.file.read()
-    return value if name in VERBATIM else json.loads(value)
+    return value if name in VERBATIM or name in ("url", "secret_token") else json.loads(value)

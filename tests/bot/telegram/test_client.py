@@ -3,13 +3,16 @@ import logging
 import traceback
 from dataclasses import replace
 
+import aiohttp
 import pytest
 from aiohttp import web
 
+from bot.chat import tables
 from bot.chat.chat import open_chat
 from bot.chat.commands import COMMANDS
 from bot.telegram.client import serve
 from engine.errors import QuothError
+from tests.bot.chat.room import until, until_rows
 from tests.standins.telegram import DROP, TelegramStandIn
 from tests.standins.telegram_rules import Refusal, flood
 
@@ -79,6 +82,26 @@ async def test_polling_outlasts_faults(running, chat, telegram, clock, caplog):
         await room.wait_for_reply("nine")
     assert clock.waits == [1, 2, 4, 7]
     assert "Another program" in caplog.text
+
+
+async def test_a_second_poller_is_outlasted(bot, telegram, caplog):
+    async with aiohttp.request("POST", f"{telegram.url}/bot{telegram.token}/getUpdates") as response:
+        assert response.ok
+    (room := telegram.direct()).say("When does it open?")
+    await room.wait_for_reply("nine")
+    assert "Another program" in caplog.text
+
+
+async def test_a_person_who_blocks_the_bot_is_owed_nothing_and_can_come_back(bot, telegram, database, caplog):
+    room = telegram.direct()
+    room.refusal = Refusal(403, "bot was blocked by the user")
+    room.say("When does it open?")
+    await until(lambda: "blocked by the user" in caplog.text)
+    await until_rows(database, tables.inbox, 0)
+    room.refusal = None
+    room.say("And now?")
+    await room.wait_for_reply("nine")
+    assert len(room.posts) == 1
 
 
 async def test_an_update_that_cannot_be_parsed_is_skipped(bot, telegram, caplog):

@@ -22,7 +22,8 @@ class RedactingFormatter(logging.Formatter):
 
     def __init__(self, settings: Settings) -> None:
         super().__init__("%(asctime)s %(levelname)s %(name)s: %(message)s", "%Y-%m-%d %H:%M:%S")
-        secrets = filter(None, [settings.discord_token, settings.telegram_token, settings.secret_key])
+        tokens = (settings.discord_token, settings.telegram_token, settings.engine_token, settings.model_key)
+        secrets = filter(None, [*tokens, settings.secret_key, settings.telegram_webhook_url])
         self._spellings = [
             spelling for secret in secrets for spelling in (secret, quote(secret, errors="replace"), repr(secret)[1:-1])
         ]

@@ -7,6 +7,7 @@ from dataclasses import replace
 
 import pytest
 
+from bot.cli import run
 from bot.cli.process import RedactingFormatter, until_signalled
 from bot.cli.run import serve_all
 from engine.errors import QuothError
@@ -37,7 +38,7 @@ ScriptedEngine.warm_up = lambda _: asyncio.wrap_future(ThreadPoolExecutor(1).sub
 class Healthy:
     running = False
 
-    async def __call__(self, *_):
+    async def __call__(self, *_, **__):
         self.running = True
         try:
             await asyncio.Event().wait()
@@ -46,7 +47,7 @@ class Healthy:
 
 
 def failing(error):
-    async def fail(*_):
+    async def fail(*_, **__):
         await asyncio.sleep(0)
         raise error
 
@@ -64,6 +65,23 @@ async def test_one_platforms_failure_leaves_the_other_running(chat, settings, ca
     serving.cancel()
     await asyncio.wait([serving])
     assert not telegram.running
+
+
+async def test_a_failed_platform_is_started_again_until_none_is_left(chat, settings, monkeypatch):
+    monkeypatch.setattr(run, "RESTART_SECONDS", 0.001)
+    starts = []
+
+    async def discord(*_, **__):
+        starts.append(True)
+        raise QuothError("No network.")
+
+    async def telegram(*_, **__):
+        await until(lambda: len(starts) >= 3)
+        raise QuothError("No network.")
+
+    with pytest.raises(QuothError, match="No platform"):
+        await serve_all(chat, settings, {"Discord": discord, "Telegram": telegram}, lambda: asyncio.sleep(0))
+    assert len(starts) >= 3
 
 
 async def test_a_bad_token_does_not_wait_for_the_models(chat, settings, caplog):
@@ -118,7 +136,7 @@ async def test_stopping_lets_the_reply_under_way_finish(chat, settings, engine):
     engine.script([0.1, "Done."])
     room = Room(chat)
 
-    async def platform(*_):
+    async def platform(*_, **__):
         await room.ask("When?")
         await asyncio.Event().wait()
 

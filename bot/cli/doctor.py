@@ -42,6 +42,10 @@ def _examine(settings: Settings) -> Iterator[Finding]:
     yield from asyncio.run(check_platforms(settings))
     yield from check_data(settings)
 
+    if settings.engine_url:
+        yield Finding("ok", "Engine", "The models run at QUOTH_ENGINE_URL. Run the doctor there to check them.")
+        return
+
     from bot.cli.doctor_machine import check_machine  # Torch is slow to import, so the rest is shown first.
 
     yield from check_machine(settings)

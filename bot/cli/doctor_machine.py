@@ -1,5 +1,6 @@
 """Checks the models' files, and whether this machine can hold them."""
 
+import asyncio
 import shutil
 from collections.abc import Iterator
 from contextlib import suppress
@@ -11,8 +12,10 @@ from huggingface_hub import constants
 
 from bot.cli.doctor_data import GB, nearest
 from bot.cli.doctor_finding import Finding
+from bot.cli.doctor_platforms import PATIENCE
 from engine.device import pick_device
 from engine.errors import QuothError
+from engine.generation.served import ServedWriter
 from engine.generation.support import ENTAILMENT_MODEL
 from engine.hub import local_folder
 from engine.quotes.cagar import QUOTE_ENCODER
@@ -31,7 +34,9 @@ _SMALLER = "set QUOTH_MODEL to a smaller model, such as HuggingFaceTB/SmolLM2-36
 
 def check_machine(settings: Settings) -> Iterator[Finding]:
     folders: dict[str, Path | None] = {}
-    for name in (settings.model, *SMALL_MODELS):
+    if settings.model_is_served:
+        yield asyncio.run(_served(settings))
+    for name in SMALL_MODELS if settings.model_is_served else (settings.model, *SMALL_MODELS):
         try:
             folders[name] = local_folder(name)
         except QuothError as error:
@@ -64,6 +69,16 @@ def installed_memory() -> int:
     with suppress(OSError, ValueError):  # Without a limit the file is absent, or says "max".
         return min(int(_CONTAINER_LIMIT.read_text()), psutil.virtual_memory().total)
     return psutil.virtual_memory().total
+
+
+async def _served(settings: Settings) -> Finding:
+    try:
+        name = await asyncio.wait_for(ServedWriter(settings).model_name(), PATIENCE)
+    except QuothError as error:
+        return Finding("fault", "Model", str(error))
+    except TimeoutError:
+        return Finding("fault", "Model", f"The model server gave no answer in {PATIENCE:.0f} s. Check QUOTH_MODEL.")
+    return Finding("ok", "Model", f"The model server answers, and Quoth will ask it for {name}.")
 
 
 def _presence(name: str, folder: Path | None) -> Finding:

@@ -4,16 +4,20 @@ import asyncio
 from collections.abc import AsyncIterator
 
 import discord
+from telegram.error import TelegramError
 
 from bot.cli.doctor_finding import Finding
-from bot.discord.login import PERMISSIONS, configure_library, invite_link, log_in
+from bot.discord.login import PERMISSIONS, configure_library, invite_link, list_servers, log_in
 from bot.discord.outlets import FAULTS
+from bot.discord.shards import parse_shards
+from bot.telegram import notices
+from bot.telegram.api import Api
 from bot.telegram.client import logged_in
+from bot.telegram.webhook import webhook_url
 from engine.errors import QuothError
 from engine.settings import Settings
 
 PATIENCE = 20.0
-_SERVERS_A_PAGE = 200
 
 _NO_TOKEN = "No token is set, so `quoth` opens the terminal chat. Put DISCORD_TOKEN or TELEGRAM_TOKEN in .env."
 _NO_INTENT = (
@@ -51,6 +55,7 @@ async def _gathered(platform: str, check: AsyncIterator[Finding]) -> list[Findin
 
 
 async def _discord(settings: Settings) -> AsyncIterator[Finding]:
+    parse_shards(settings.discord_shards)
     configure_library(settings)
     async with discord.Client(intents=discord.Intents(guilds=True)) as client:
         await log_in(client, settings.discord_token or "")
@@ -69,10 +74,7 @@ async def _permissions(client: discord.Client, application: int) -> list[Finding
     """Those of the bot's roles. A channel may override them."""
     link = invite_link(application)
     try:
-        servers = page = await client.http.get_guilds(_SERVERS_A_PAGE, with_counts=False)
-        while len(page) == _SERVERS_A_PAGE:
-            page = await client.http.get_guilds(_SERVERS_A_PAGE, after=page[-1]["id"], with_counts=False)
-            servers = servers + page
+        servers = await list_servers(client)
     except FAULTS:
         return [Finding("warning", "Discord", "I could not list the servers to check permissions. Try again later.")]
     if not servers:
@@ -98,3 +100,19 @@ async def _telegram(settings: Settings) -> AsyncIterator[Finding]:
             yield Finding("ok", "Telegram", "Privacy mode is off.")
         elif api.bot.can_read_all_group_messages is False:
             yield Finding("warning", "Telegram", _PRIVACY_MODE)
+        yield await _webhook(api, webhook_url(settings))
+
+
+async def _webhook(api: Api, wanted: str | None) -> Finding:
+    try:
+        state = await api.webhook_state()
+    except TelegramError:
+        return Finding("warning", "Telegram", "I could not ask about the bot's webhook. Try again later.")
+    if state.url and state.url != wanted:
+        text = f"The bot has another webhook, and Quoth will {'replace' if wanted else 'remove'} it when it starts."
+        return Finding("warning", "Telegram", f"{text} If a program still uses it, give Quoth a token of its own.")
+    if not wanted:
+        return Finding("ok", "Telegram", "Messages are fetched by polling.")
+    if state.fault:
+        return Finding("warning", "Telegram", notices.webhook_failing(state.fault))
+    return Finding("ok", "Telegram", "The webhook is set." if state.url else "The next start sets the webhook.")

@@ -6,6 +6,7 @@ from types import SimpleNamespace
 import discord as library
 import pytest
 from aiohttp import web
+from aiohttp.test_utils import TestServer
 from huggingface_hub import constants
 
 from bot.chat.cipher import unlock
@@ -27,11 +28,6 @@ class Portal(Rest):
 
     flags = LIMITED_CONTENT
     permissions = (INVITED,)
-
-    def application(self):
-        app = super().application()
-        app.router.add_get("/users/@me/guilds", self._servers)
-        return app
 
     async def _application(self, request, body):
         return await super()._application(request, body) | {"flags": self.flags}
@@ -112,7 +108,7 @@ async def file(settings):
 async def test_a_healthy_running_bot_is_left_alone(examine, discord, telegram, chat):
     assert await examine(discord.environment | telegram.environment) == ""
     assert {call.method for call in discord.rest.calls} == {"GET"} and not discord.gateway.online
-    assert len(telegram.called()) == len(telegram.called("getMe")) == 1
+    assert len(telegram.called()) == len(telegram.called("getMe") + telegram.called("getWebhookInfo")) == 2
 
 
 async def test_a_new_installation_is_told_of_tokens_and_gets_no_home(quoth, settings, cache, machine):
@@ -141,6 +137,47 @@ async def test_the_intent_and_privacy_mode(examine, discord, telegram):
     discord.rest.flags, telegram.privacy = 0, True
     intent, privacy = (await examine(discord.environment | telegram.environment)).splitlines()
     assert intent.startswith("warning Discord The Message Content Intent is off") and "/setprivacy" in privacy
+
+
+async def test_webhooks(examine, telegram):
+    url = "https://bot.example.org/hook"
+    hooked = telegram.environment | {"QUOTH_TELEGRAM_WEBHOOK_URL": url}
+    assert await examine(hooked) == ""
+    telegram.webhook = url
+    assert await examine(hooked) == ""
+    assert "will remove it" in await examine(telegram.environment)
+    assert "will replace it" in await examine(hooked, QUOTH_TELEGRAM_WEBHOOK_URL=f"{url}2")
+    assert "fault Telegram QUOTH_TELEGRAM_WEBHOOK_URL" in await examine(hooked, QUOTH_TELEGRAM_WEBHOOK_URL="hook")
+    telegram.direct().say("Anyone there?")
+    telegram.webhook_error = "Connection refused"
+    assert "can't deliver to the webhook (Connection refused)" in await examine(hooked)
+
+
+async def test_shards(examine, discord):
+    assert await examine(discord.environment, QUOTH_DISCORD_SHARDS="0-1/4") == ""
+    assert "fault Discord QUOTH_DISCORD_SHARDS" in await examine(discord.environment, QUOTH_DISCORD_SHARDS="4")
+
+
+async def test_a_served_model_is_asked_for_and_not_looked_for(examine, cache):
+    shutil.rmtree(next(cache.glob("*SmolLM2*")))
+
+    async def models(_request):
+        return web.json_response({"data": [{"id": "small"}]})
+
+    app = web.Application()
+    app.router.add_get("/v1/models", models)
+    async with TestServer(app) as server:
+        assert await examine(QUOTH_MODEL=str(server.make_url("/v1"))) == ""
+        assert "fault Model The model server answered 404" in await examine(QUOTH_MODEL=str(server.make_url("/")))
+
+
+async def test_a_remote_engine_needs_no_models_here(examine, cache, machine):
+    shutil.rmtree(cache)
+    machine.memory = 10**9
+    assert "Model" in await examine()
+    async with TestServer(web.Application()) as server:
+        found = await examine(QUOTH_ENGINE_URL=str(server.make_url("/")))
+    assert "Model" not in found and "Memory" not in found
 
 
 async def test_permissions_in_every_server(examine, discord):

@@ -1,38 +1,65 @@
-"""`kill -9` at random moments under traffic on both stand-in platforms, counting questions lost and answered twice.
+"""`kill -9` at random moments: of the bot under traffic on both stand-in platforms, and of `quoth learn`.
 
-python -m benchmarks.crashes --kills 15
+python -m benchmarks.crashes --kills 50 --learn-kills 10
 """
 
 import argparse
 import asyncio
 import itertools
+import json
+import multiprocessing
 import os
 import random
 import sqlite3
 import sys
 import tempfile
-from collections.abc import AsyncIterator, Callable, Sequence
-from contextlib import closing, nullcontext, suppress
-from dataclasses import dataclass
+import threading
+import time
+import zlib
+from collections import defaultdict
+from collections.abc import AsyncIterator, Callable, Iterator, Mapping, Sequence
+from contextlib import closing, contextmanager, nullcontext, suppress
+from dataclasses import dataclass, field
 from pathlib import Path
 from types import SimpleNamespace
 from typing import Any
 
+import numpy as np
+from tqdm import tqdm
+
+from bot.cli.learn import learn
 from bot.cli.run import run
 from engine.dialogue import Progress, Reply, ReplyEvent, Scope, Turn
+from engine.knowledge.documents import Encoding, Wording
+from engine.knowledge.index import ShelfIndex
+from engine.knowledge.index_keys import Keys
+from engine.knowledge.library import Library
+from engine.knowledge.terms import terms
 from engine.settings import Settings
 from tests.scripted import ScriptedEngine
 from tests.standins.discord import Discord
-from tests.standins.discord_world import User
+from tests.standins.discord_world import Interaction, User
 from tests.standins.telegram import TelegramStandIn
 
-QUESTIONS_A_SECOND = 6
+QUESTIONS_A_SECOND = 4
 CONVERSATIONS = 8
-LONGEST_LIFE_SECONDS = 3.0
-PATIENCE_SECONDS = 60
+LONGEST_LIFE_SECONDS = 4.0
+LONGEST_OUTAGE_SECONDS = 1.0
+PATIENCE_SECONDS = 120
+FILES, SECTIONS, ROWS = 200, 50, 10_000
 
-_BOT = "from benchmarks.crashes import be_the_bot; be_the_bot()"
 _ENDING = "That is all."
+_PASSAGES = """SELECT f.name, d.key, p.text, p.keys FROM passages p JOIN documents d ON d.id = p.document_id
+               JOIN files f ON f.id = d.file_id ORDER BY 1, 2, 3"""
+
+# Each life is forked from a server that has done the imports, which would otherwise take most of the trial's time.
+_processes = multiprocessing.get_context("forkserver")
+_processes.set_forkserver_preload(
+    [
+        *("bot.cli.run", "bot.cli.learn", "bot.discord.client", "bot.telegram.client", "engine.knowledge.index"),
+        *("aiosqlite", "tests.scripted", "tests.standins.discord", "tests.standins.telegram"),
+    ]
+)
 
 
 class _Echo(ScriptedEngine):
@@ -45,109 +72,236 @@ class _Echo(ScriptedEngine):
         yield Reply(f"About {turns[-1].text} {_ENDING}", "chat")
 
 
-def be_the_bot() -> None:
-    local: Any = SimpleNamespace(open_engine=lambda _, database: nullcontext(_Echo(database)))
-    sys.modules["engine.local"] = local
-    asyncio.run(run(Settings.parse(os.environ)))
-
-
 @dataclass(frozen=True)
+class _Encoder:
+    """Real keywords and a vector drawn from the text. It counts its passages where a killed process leaves them."""
+
+    encoded: Any
+    name: str = "hashed"
+
+    async def encode(self, wordings: Sequence[Wording]) -> list[Encoding]:
+        encodings = []
+        for wording in wordings:
+            vector = np.random.default_rng(zlib.crc32(wording.text.encode())).standard_normal(32)
+            unit = (vector / np.linalg.norm(vector)).astype(np.float16)
+            encodings.append(Encoding(Keys(unit, np.array(terms(wording.text), np.uint32), 1).pack(), b""))
+            self.encoded.value += 1
+        return encodings
+
+
+def _become(environment: Mapping[str, str], make_engine: Callable[[Any], Any]) -> None:
+    os.environ.clear()
+    os.environ.update(environment)
+    os.chdir(environment["QUOTH_HOME"])
+    log = os.open("log", os.O_WRONLY | os.O_APPEND | os.O_CREAT)
+    os.dup2(log, 1)
+    os.dup2(log, 2)
+    local: Any = SimpleNamespace(open_engine=lambda _, database: nullcontext(make_engine(database)))
+    sys.modules["engine.local"] = local
+
+
+def _be_the_bot(environment: Mapping[str, str]) -> None:
+    _become(environment, _Echo)
+    asyncio.run(run(Settings.load()))
+
+
+def _be_the_learner(home: Path, folder: Path, encoded: Any) -> None:
+    _become({"QUOTH_HOME": str(home)}, lambda database: SimpleNamespace(library=Library(database, _Encoder(encoded))))
+    tqdm.set_lock(threading.RLock())  # Its own is a named semaphore, which a kill would leak.
+    learn([str(folder)])
+
+
+@contextmanager
+def _killed_afterwards(target: Callable[..., None], *arguments: Any) -> Iterator[Any]:
+    process = _processes.Process(target=target, args=arguments)
+    process.start()
+    try:
+        yield process
+    finally:
+        process.kill()
+        process.join()
+
+
+def _query(home: Path, sql: str) -> list[Any]:
+    """Read-only, so that what a kill left behind is the bot's to recover."""
+    with closing(sqlite3.connect(f"file:{home / 'quoth.db'}?mode=ro", uri=True)) as connection:
+        return connection.execute(sql).fetchall()
+
+
+def _is_whole(home: Path) -> bool:
+    return _query(home, "PRAGMA integrity_check") == [("ok",)] and not _query(home, "PRAGMA foreign_key_check")
+
+
+@dataclass
 class Asked:
-    platform: str
+    kind: str
     conversation: str
     id: str
     text: str
     posts: Callable[[], Sequence[Any]]
+    interaction: Interaction | None = None
+    in_window: set[str] = field(default_factory=set)
+    """Replies that Telegram had accepted, and whose ids were not committed, at the moment of a kill."""
 
     @property
-    def replies(self) -> list[str]:
-        return [post.text for post in self.posts() if f"About {self.text}" in post.text]
+    def replies(self) -> dict[str, str]:
+        theirs = [post for post in self.posts() if f"About {self.text}" in post.text]
+        return {str(post.payload["message_id"]) if self.kind == "Telegram" else post.id: post.text for post in theirs}
 
     @property
     def answered(self) -> bool:
-        return any(_ENDING in reply for reply in self.replies)
+        return any(_ENDING in reply for reply in self.replies.values())
+
+    @property
+    def shown_as_failed(self) -> bool:
+        """Discord tells whoever sent a command that the bot never acknowledged."""
+        return not self.answered and self.interaction is not None and not self.interaction.callback
 
 
 async def _ask(discord: Discord, telegram: TelegramStandIn, chance: random.Random, asked: list[Asked]) -> None:
-    """Discord keeps nothing for a bot that is offline, so it is asked only while the bot is connected."""
+    """Messages are sent whether or not the bot runs, and slash commands whenever it is connected."""
     people = [{"id": 7_100_000_000 + n, "is_bot": False, "first_name": f"Person {n}"} for n in range(CONVERSATIONS)]
     rooms = [telegram.group(), *map(telegram.direct, people[1:])]
     channels = [await discord.add_channel(f"channel-{n}") for n in range(CONVERSATIONS)]
-    members = [User(f"member-{n}") for n in range(CONVERSATIONS)]
+    members = discord.general.guild.members = [User(f"member-{n}") for n in range(CONVERSATIONS)]
     for number in itertools.count():
         await asyncio.sleep(chance.expovariate(QUESTIONS_A_SECOND))
         text, where, way = f"question {number}?", chance.randrange(CONVERSATIONS), chance.random()
-        if way < 0.3:
+        if way < 0.4:
             room = rooms[where]
             said = room.say(f"@{telegram.bot['username']} {text}")
             asked.append(
                 Asked("Telegram", f"telegram:{room.id}", str(said["message_id"]), text, lambda r=room: r.posts)
             )
-        elif discord.gateway.online:
-            options = {"channel": channels[where], "author": members[where]}
-            with suppress(ConnectionError):
-                event = await (discord.slash("ask", text, **options) if way > 0.8 else discord.ask(text, **options))
-                conversation = f"discord:{event.channel.id}"
-                asked.append(Asked("Discord", conversation, event.id, text, lambda e=event: discord.replies(e)))
+            continue
+        options = {"channel": channels[where], "author": members[where]}
+        if way > 0.8 and discord.gateway.online:
+            kind, event = "Discord `/ask`", await discord.slash("ask", text, **options)
+        else:
+            kind, event = "Discord", await discord.ask(text, **options)
+        interaction = event if isinstance(event, Interaction) else None
+        asked.append(Asked(kind, event.channel.id, event.id, text, lambda e=event: discord.replies(e), interaction))
 
 
-def _query(home: Path, sql: str) -> list[Any]:
-    with closing(sqlite3.connect(home / "quoth.db")) as connection:
-        return connection.execute(sql).fetchall()
+def _survive_hang_ups(discord: Discord) -> None:
+    """An event that meets a dead socket is dropped, and what caused it stands."""
+    dispatch = discord.gateway.dispatch
+
+    async def try_to_dispatch(*event: Any) -> None:
+        with suppress(ConnectionError):
+            await dispatch(*event)
+
+    discord.gateway.dispatch = try_to_dispatch
 
 
-async def _trial(home: Path, kills: int, seed: int) -> list[Asked]:
+def _note_window(home: Path, asked: Sequence[Asked]) -> None:
+    owed = {
+        (row[0], row[1]): json.loads(row[2]) for row in _query(home, "SELECT conversation, message, sent FROM inbox")
+    }
+    for each in asked:
+        if each.kind == "Telegram" and (each.conversation, each.id) in owed:
+            each.in_window |= each.replies.keys() - owed[each.conversation, each.id]
+
+
+async def _serve_and_kill(home: Path, kills: int, seed: int) -> None:
     asked: list[Asked] = []
-    lives = random.Random(seed)
+    lives, whole = random.Random(seed), 0
     async with Discord(patience=PATIENCE_SECONDS) as discord, TelegramStandIn() as telegram:
+        _survive_hang_ups(discord)
         environment = discord.environment | telegram.environment | {"QUOTH_HOME": str(home), "QUOTH_ACCESS": "open"}
-        traffic = asyncio.create_task(_ask(discord, telegram, random.Random(f"traffic {seed}"), asked))
-        for life in range(kills + 1):
-            with (home / "log").open("ab") as log:
-                bot = await asyncio.create_subprocess_exec(sys.executable, "-c", _BOT, env=environment, stderr=log)
-            try:
-                await discord.wait_until_online()
+        for life in range(kills):
+            with _killed_afterwards(_be_the_bot, environment) as bot:
+                if life == 0:
+                    await discord.wait_until_online()
+                    traffic = asyncio.create_task(_ask(discord, telegram, random.Random(f"traffic {seed}"), asked))
                 await asyncio.sleep(lives.uniform(0, LONGEST_LIFE_SECONDS))
-                if life == kills:
-                    traffic.cancel()
-                    await _quiet(home, asked)
-            finally:
-                bot.kill()
-                await bot.wait()
-            await discord.wait_until(lambda: not discord.gateway.online)
-    return asked
-
-
-async def _quiet(home: Path, asked: Sequence[Asked]) -> None:
-    for _ in range(PATIENCE_SECONDS):
-        await asyncio.sleep(1)
-        if all(each.answered for each in asked) or not _query(home, "SELECT 1 FROM inbox"):
-            return
-
-
-def _report(home: Path, asked: Sequence[Asked]) -> None:
-    received = set(_query(home, "SELECT conversation, message FROM receipts"))
-    print("| Platform | Asked | Answered | Lost before the commit | Lost after it | Answered twice |")
-    print("|---|---|---|---|---|---|")
-    for platform in ("Discord", "Telegram"):
-        theirs = [each for each in asked if each.platform == platform]
-        lost = [(each.conversation, each.id) in received for each in theirs if not each.answered]
-        twice = sum(len(each.replies) > 1 for each in theirs)
-        cells = platform, len(theirs), len(theirs) - len(lost), lost.count(False), lost.count(True), twice
-        print("|", " | ".join(map(str, cells)), "|")
-    print("Integrity check:", *(row[0] for row in _query(home, "PRAGMA integrity_check")))
-    print("Broken foreign keys:", len(_query(home, "PRAGMA foreign_key_check")))
+                assert bot.is_alive(), (home / "log").read_text()
+            await asyncio.sleep(lives.uniform(0.1, LONGEST_OUTAGE_SECONDS))
+            _note_window(home, asked)
+            whole += _is_whole(home)
+        assert traffic.cancel()
+        with _killed_afterwards(_be_the_bot, environment):
+            for _ in range(PATIENCE_SECONDS):
+                await asyncio.sleep(1)
+                if not _query(home, "SELECT 1 FROM inbox") and all(a.answered or a.shown_as_failed for a in asked):
+                    break
+    _report(asked)
+    print(f"Database whole after {whole} of {kills} kills.")
     print("Left in the inbox:", len(_query(home, "SELECT 1 FROM inbox")))
     print("Errors in the log:", (home / "log").read_text().count(" ERROR "))
+
+
+def _report(asked: Sequence[Asked]) -> None:
+    print(
+        "| Sent by | Asked | Answered | Shown as failed | Lost | Twice, in the window | Twice, outside | Out of order |"
+    )
+    print("|---|---|---|---|---|---|---|---|")
+    for kind in sorted({each.kind for each in asked}):
+        theirs = [each for each in asked if each.kind == kind]
+        answered, failed = [each for each in theirs if each.answered], sum(each.shown_as_failed for each in theirs)
+        twice = [len(each.replies.keys() - each.in_window) > 1 for each in theirs if len(each.replies) > 1]
+        order = defaultdict(list)
+        for each in answered:
+            order[each.conversation].append(min(map(int, each.replies)))
+        swapped = sum(first > second for ids in order.values() for first, second in itertools.pairwise(ids))
+        counts = len(theirs), len(answered), failed, len(theirs) - len(answered) - failed
+        print("|", " | ".join(map(str, [kind, *counts, twice.count(False), twice.count(True), swapped])), "|")
+
+
+def _write_corpus(folder: Path) -> None:
+    """Many small files, and one that takes many transactions."""
+    for file in range(FILES):
+        sections = (f"## Room {n}\n\nThe key room{file}x{n} opens the hall at nine.\n" for n in range(SECTIONS))
+        (folder / f"guide-{file}.md").write_text("\n".join([f"# Guide {file}\n", *sections]))
+    rows = (
+        {"id": f"row-{n}", "title": f"Shelf {n}", "text": f"The book shelf{n} is lent weekly."} for n in range(ROWS)
+    )
+    (folder / "rows.jsonl").write_text("\n".join(map(json.dumps, rows)))
+
+
+def _learn_and_kill(home: Path, clean: Path, folder: Path, kills: int, seed: int) -> None:
+    chance, encoded, whole, interrupted = random.Random(seed), _processes.Value("i", 0, lock=False), 0, 0
+
+    def finish(where: Path) -> None:
+        with _killed_afterwards(_be_the_learner, where, folder, encoded) as learner:
+            learner.join(PATIENCE_SECONDS)
+            assert learner.exitcode == 0, (where / "log").read_text()
+
+    _write_corpus(folder)
+    finish(clean)
+    total, encoded.value = encoded.value, 0
+    for moment in sorted(chance.sample(range(1, total * 4 // 5), kills)):
+        moment = max(moment, encoded.value + 1)
+        with _killed_afterwards(_be_the_learner, home, folder, encoded) as learner:
+            while encoded.value < moment and learner.is_alive():
+                time.sleep(0.002)
+            time.sleep(chance.uniform(0, 0.15))  # Into the transaction that follows, or the next file.
+        interrupted += learner.exitcode < 0
+        whole += _is_whole(home)
+    finish(home)
+    rows = _query(home, "SELECT id, keys FROM passages")
+    index, sample = ShelfIndex(rows), chance.sample(rows, 500)
+    queries = ((passage, Keys.unpack(keys).terms) for passage, keys in sample)
+    found = sum(passage in index.by_keywords(words, np.ones(len(words), np.float32), 1) for passage, words in queries)
+    print(f"Learn was interrupted {interrupted} times. Database whole after {whole} of {kills} kills.")
+    print(f"Passages: {len(rows):,}, encoded {encoded.value:,} times in all.")
+    print("The same as an uninterrupted run's:", _query(home, _PASSAGES) == _query(clean, _PASSAGES))
+    print("The shelf's count agrees:", _query(home, "SELECT size FROM shelves") == [(len(rows),)])
+    print(f"Found first by their own words in the rebuilt index: {found} of {len(sample)}.")
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--kills", type=int, default=50)
+    parser.add_argument("--learn-kills", type=int, default=10)
     parser.add_argument("--seed", type=int, default=0)
     arguments = parser.parse_args()
-    with tempfile.TemporaryDirectory() as folder:
-        _report(Path(folder), asyncio.run(_trial(Path(folder), arguments.kills, arguments.seed)))
+    with tempfile.TemporaryDirectory() as root:
+        served, learned, clean, corpus = (Path(tempfile.mkdtemp(dir=root)) for _ in range(4))
+        if arguments.kills:
+            asyncio.run(_serve_and_kill(served, arguments.kills, arguments.seed))
+        if arguments.learn_kills:
+            _learn_and_kill(learned, clean, corpus, arguments.learn_kills, arguments.seed)
 
 
 if __name__ == "__main__":

@@ -1,11 +1,12 @@
 """Which spaces the bot serves."""
 
 import time
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from secrets import choice, compare_digest
+from typing import Any
 
-from sqlalchemy import delete, insert, select, update
+from sqlalchemy import Row, bindparam, delete, insert, select, update
 from sqlalchemy.ext.asyncio import AsyncConnection
 
 from bot.chat import phrases
@@ -13,7 +14,7 @@ from bot.chat.cipher import Cipher
 from bot.chat.events import Person, Place
 from bot.chat.grouping import Grouped
 from bot.chat.tables import secrets, spaces
-from engine.database import Database
+from engine.database import Database, upsert
 from engine.errors import QuothError
 from engine.settings import Settings
 
@@ -22,6 +23,7 @@ _GUESS_SECONDS = 600
 _CODE_ALPHABET = "ABCDEFGHJKLMNPQRSTUVWXYZ23456789"
 _CODE_LENGTH = 16  # 80 bits, so the limit on guesses may live in memory.
 _CODE = secrets.c.name == "code"
+_NAMED = select(spaces).where(spaces.c.key.in_(bindparam("keys")))
 
 
 @dataclass(frozen=True)
@@ -38,13 +40,12 @@ class Access:
         self._cipher = cipher
         self.is_open = settings.open_access
         self._guesses: dict[str, list[float]] = {}
-        self._space = Grouped(self._spaces_named)
+        self._note = Grouped(self._note_all)
 
-    async def allows(self, place: Place, person: Person) -> bool:
+    async def allows(self, place: Place, person: Person, known: Space | None) -> bool:
         """Also keeps an allowed space's name up to date, for `quoth spaces`."""
         if place.platform == "terminal":
             return True
-        known = await self._space(place.space)
         admitted = known is not None and known.admitted
         sponsor = None
         if not (admitted or self.is_open):
@@ -52,7 +53,7 @@ class Access:
             if sponsor is None:
                 return False
         if known != Space(place.space, place.title, admitted, sponsor):
-            await self._note(place, person, sponsor=sponsor)
+            await self._note({"key": place.space, "sponsor": sponsor, **self._naming(place, person)})
         return True
 
     async def serves(self, space: str) -> bool:
@@ -74,7 +75,10 @@ class Access:
         if not compare_digest(code.strip().upper().encode(errors="replace"), expected.encode()):
             self._guesses[person.id] = [*guesses, time.monotonic()]
             raise QuothError(phrases.WRONG_CODE)
-        await self._note(place, person, admitted=True, sponsor=None)
+        async with self._database.write() as connection:
+            await _save(
+                connection, [{"key": place.space, "admitted": True, "sponsor": None, **self._naming(place, person)}]
+            )
 
     async def invitation(self) -> str | None:
         return None if self.is_open else await self._code()
@@ -102,17 +106,20 @@ class Access:
     async def move(self, old: str, new: str) -> None:
         async with self._database.write() as connection:
             if row := (await connection.execute(delete(spaces).where(spaces.c.key == old).returning(spaces))).first():
-                await _save(connection, new, title=row.title, **({"admitted": True} if row.admitted else {}))
+                await _save(
+                    connection, [{"key": new, "title": row.title} | ({"admitted": True} if row.admitted else {})]
+                )
             await connection.execute(update(spaces).where(spaces.c.sponsor == old).values(sponsor=new))
 
-    async def spaces(self, keys: Sequence[str] | None = None) -> list[Space]:
-        query = select(spaces).order_by(spaces.c.key)
+    async def spaces(self) -> list[Space]:
         async with self._database.read() as connection:
-            rows = await connection.execute(query.where(spaces.c.key.in_(set(keys))) if keys else query)
-        return [
-            Space(row.key, self._cipher.unseal(row.title) if row.title else "", row.admitted, row.sponsor)
-            for row in rows
-        ]
+            return [self._read(row) for row in await connection.execute(select(spaces).order_by(spaces.c.key))]
+
+    async def named(self, connection: AsyncConnection, keys: Collection[str]) -> dict[str, Space]:
+        return {row.key: self._read(row) for row in await connection.execute(_NAMED, {"keys": list(keys)})}
+
+    def _read(self, row: Row[*tuple[Any, ...]]) -> Space:
+        return Space(row.key, self._cipher.unseal(row.title) if row.title else "", row.admitted, row.sponsor)
 
     async def _code(self) -> str:
         async with self._database.write() as connection:
@@ -122,9 +129,9 @@ class Access:
             await connection.execute(insert(secrets).values(name="code", value=self._cipher.seal(code)))
             return code
 
-    async def _spaces_named(self, keys: Sequence[str]) -> list[Space | None]:
-        found = {space.key: space for space in await self.spaces(keys)}
-        return [found.get(key) for key in keys]
+    async def _space(self, key: str) -> Space | None:
+        async with self._database.read() as connection:
+            return (await self.named(connection, [key])).get(key)
 
     async def _sponsor(self, place: Place, person: Person, last: str | None) -> str | None:
         """Membership is asked afresh each time, so that it lapses. The likeliest space is tried first."""
@@ -138,12 +145,17 @@ class Access:
                 return key
         return None
 
-    async def _note(self, place: Place, person: Person, **columns: object) -> None:
-        title, owner = self._cipher.seal(place.title), person.id if place.direct else None
+    def _naming(self, place: Place, person: Person) -> dict[str, object]:
+        return {"title": self._cipher.seal(place.title), "person": person.id if place.direct else None}
+
+    async def _note_all(self, rows: Sequence[dict[str, object]]) -> list[None]:
         async with self._database.write() as connection:
-            await _save(connection, place.space, title=title, person=owner, **columns)
+            await _save(connection, rows)
+        return [None] * len(rows)
 
 
-async def _save(connection: AsyncConnection, key: str, **columns: object) -> None:
-    if not (await connection.execute(update(spaces).where(spaces.c.key == key).values(columns))).rowcount:
-        await connection.execute(insert(spaces).values({"key": key, "admitted": False, **columns}))
+async def _save(connection: AsyncConnection, rows: Sequence[dict[str, object]]) -> None:
+    """Sets the columns that the rows have. A new space is not admitted unless they say so."""
+    row = upsert(connection, spaces)
+    saving = row.on_conflict_do_update(index_elements=["key"], set_={name: row.excluded[name] for name in rows[0]})
+    await connection.execute(saving, [{"admitted": False, **each} for each in rows])

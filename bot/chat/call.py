@@ -15,6 +15,7 @@ from bot.chat.markup import parse
 from bot.chat.offers import Offers
 from bot.chat.outlet import MAX_UPLOAD_BYTES, Outlet, Post, Span, Undeliverable, Upload
 from bot.chat.privacy import Privacy
+from bot.chat.records import Records
 from bot.chat.revisions import Revisions
 from bot.chat.rules import Rules
 from bot.chat.shares import Shares, shared_shelf
@@ -32,6 +33,7 @@ class Services:
     access: Access
     offers: Offers
     rules: Rules
+    records: Records
     shares: Shares
     feedback: Feedback
     privacy: Privacy

@@ -26,6 +26,7 @@ from bot.chat.privacy import Privacy
 from bot.chat.queues import Queues, Taken
 from bot.chat.quoting import choose
 from bot.chat.rating import is_vote, vote
+from bot.chat.records import Records
 from bot.chat.reporting import reporting
 from bot.chat.resuming import resume
 from bot.chat.revisions import Revisions
@@ -205,10 +206,7 @@ class Chat:
         return await self._access.invitation()
 
     async def _standing(self, event: Message | Invocation) -> Standing:
-        async def look_up() -> Standing:
-            await self._services.departures.cancel(event.place.space, seen=event.time)
-            return await standing_of(self._services, event.place, event.author)
-
+        look_up = partial(standing_of, self._services, event.place, event.author, seen=event.time)
         return await self._queues.store(event.place, look_up)
 
     def _within_limits(self, message: Message) -> bool:
@@ -274,13 +272,15 @@ def _request(event: Message | Invocation, standing: Standing, *, whole: bool) ->
 async def open_chat(settings: Settings, database: Database, engine: Engine) -> AsyncIterator[Chat]:
     cipher = await unlock(settings, database)
     engine.quote_store.unlock(cipher)
+    access, rules = Access(database, cipher, settings), Rules(database, cipher)
     services = Services(
         settings=settings,
         engine=engine,
         history=History(database, cipher, settings),
-        access=Access(database, cipher, settings),
+        access=access,
         offers=Offers(database, cipher),
-        rules=Rules(database, cipher),
+        rules=rules,
+        records=Records(database, access, rules),
         shares=Shares(database),
         feedback=Feedback(database, cipher),
         privacy=Privacy(database, cipher, engine.quote_store),

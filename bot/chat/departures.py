@@ -2,12 +2,12 @@
 
 import logging
 import time
-from collections.abc import Collection, Sequence
+from collections.abc import Collection
 
-from sqlalchemy import delete, select
+from sqlalchemy import bindparam, delete, select
+from sqlalchemy.ext.asyncio import AsyncConnection
 
 from bot.chat.events import Platform
-from bot.chat.grouping import Grouped
 from bot.chat.history import DAY
 from bot.chat.tables import departures, rules, spaces, turns
 from engine.database import Database, upsert
@@ -16,13 +16,14 @@ from engine.quotes.tables import quotes
 
 GRACE_DAYS = 30
 
+_NAMED = departures.select().where(departures.c.space.in_(bindparam("keys")))
+
 log = logging.getLogger(__name__)
 
 
 class Departures:
     def __init__(self, database: Database) -> None:
         self._database = database
-        self._left_at = Grouped(self._times)
 
     async def begin(self, space: str) -> None:
         """Nothing is noted of a space that was never served."""
@@ -34,9 +35,8 @@ class Departures:
 
     async def cancel(self, space: str, *, seen: float) -> None:
         """The bot was in the space at the time `seen`."""
-        if (left := await self._left_at(space)) is not None and left <= seen:
-            async with self._database.write() as connection:
-                await connection.execute(delete(departures).filter_by(space=space).where(departures.c.time <= seen))
+        async with self._database.write() as connection:
+            await connection.execute(delete(departures).filter_by(space=space).where(departures.c.time <= seen))
 
     async def reconcile(self, platform: Platform, present: Collection[str]) -> None:
         """`present` holds all of the platform's groups that the bot is in."""
@@ -57,8 +57,6 @@ class Departures:
             for key in (turns.c.space, quotes.c.space, rules.c.space, spaces.c.key, departures.c.space):
                 await connection.execute(delete(key.table).where(key.in_(overdue)))
 
-    async def _times(self, keys: Sequence[str]) -> list[float | None]:
-        async with self._database.read() as connection:
-            rows = await connection.execute(departures.select().where(departures.c.space.in_(set(keys))))
-        times = {row.space: row.time for row in rows}
-        return [times.get(key) for key in keys]
+
+async def departure_times(connection: AsyncConnection, keys: Collection[str]) -> dict[str, float]:
+    return {row.space: row.time for row in await connection.execute(_NAMED, {"keys": list(keys)})}

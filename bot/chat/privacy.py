@@ -1,18 +1,20 @@
 """Who has opted out, and all that is stored about one person."""
 
 import json
-from collections.abc import Sequence
+from collections.abc import Collection
 from datetime import UTC, datetime
 
-from sqlalchemy import delete, select
+from sqlalchemy import bindparam, delete, select
+from sqlalchemy.ext.asyncio import AsyncConnection
 
 from bot.chat.cipher import Cipher
-from bot.chat.grouping import Grouped
 from bot.chat.tables import offers, opt_outs, shares, turns, votes
 from engine.database import Database, upsert
 from engine.knowledge.tables import sources
 from engine.quotes.store import QuoteStore
 from engine.quotes.tables import quotes
+
+_NAMED = opt_outs.select().where(opt_outs.c.person.in_(bindparam("people")))
 
 
 class Privacy:
@@ -20,7 +22,10 @@ class Privacy:
         self._database = database
         self._cipher = cipher
         self._quote_store = quote_store
-        self.has_opted_out = Grouped(self._opted_out)
+
+    async def has_opted_out(self, person: str) -> bool:
+        async with self._database.read() as connection:
+            return bool(await opted_out_among(connection, [person]))
 
     async def opt_out(self, person: str) -> None:
         async with self._database.write() as connection:
@@ -57,7 +62,6 @@ class Privacy:
         }
         return json.dumps(record, ensure_ascii=False, indent=1).encode(errors="backslashreplace")
 
-    async def _opted_out(self, people: Sequence[str]) -> list[bool]:
-        async with self._database.read() as connection:
-            found = set(await connection.scalars(opt_outs.select().where(opt_outs.c.person.in_(set(people)))))
-        return [person in found for person in people]
+
+async def opted_out_among(connection: AsyncConnection, people: Collection[str]) -> set[str]:
+    return set(await connection.scalars(_NAMED, {"people": list(people)}))

@@ -1,19 +1,20 @@
 """What a space's moderators have set: modes, a persona, and allow and block lists."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from typing import Literal
 
-from sqlalchemy import delete, update
+from sqlalchemy import bindparam, delete, update
 from sqlalchemy.ext.asyncio import AsyncConnection
 
 from bot.chat.cipher import Cipher
 from bot.chat.events import Person, Place
-from bot.chat.grouping import Grouped
 from bot.chat.tables import rules
 from engine.database import Database, upsert
 
 Kind = Literal["mode", "persona", "user", "role", "channel"]
+
+_NAMED = rules.select().where(rules.c.space.in_(bindparam("spaces"))).order_by(*rules.primary_key)
 
 
 @dataclass(frozen=True)
@@ -58,7 +59,17 @@ class Rules:
     def __init__(self, database: Database, cipher: Cipher) -> None:
         self._database = database
         self._cipher = cipher
-        self.of = Grouped(self._policies)
+
+    async def of(self, space: str) -> Policy:
+        async with self._database.read() as connection:
+            return (await self.of_each(connection, [space]))[space]
+
+    async def of_each(self, connection: AsyncConnection, spaces: Collection[str]) -> dict[str, Policy]:
+        found: dict[str, list[Rule]] = {space: [] for space in spaces}
+        for row in await connection.execute(_NAMED, {"spaces": list(spaces)}):
+            words = self._cipher.unseal(row.words) if row.words else ""
+            found[row.space].append(Rule(row.kind, row.subject, row.value, words))
+        return {space: Policy(tuple(listed)) for space, listed in found.items()}
 
     async def put(self, space: str, rule: Rule) -> None:
         async with self._database.write() as connection:
@@ -81,16 +92,6 @@ class Rules:
             for row in await connection.execute(delete(rules).filter_by(space=old.space).returning(rules)):
                 subject = new.conversation if row.subject == old.conversation else row.subject
                 await _put(connection, new.space, row.kind, subject, value=row.value, words=row.words)
-
-    async def _policies(self, spaces: Sequence[str]) -> list[Policy]:
-        found: dict[str, list[Rule]] = {space: [] for space in spaces}
-        query = rules.select().where(rules.c.space.in_(list(found))).order_by(*rules.primary_key)
-        async with self._database.read() as connection:
-            rows = await connection.execute(query)
-        for row in rows:
-            words = self._cipher.unseal(row.words) if row.words else ""
-            found[row.space].append(Rule(row.kind, row.subject, row.value, words))
-        return [Policy(tuple(found[space])) for space in spaces]
 
 
 async def _put(connection: AsyncConnection, space: str, kind: str, subject: str, **content: object) -> None:

@@ -24,12 +24,16 @@ async def is_listening(services: Services, place: Place) -> bool:
     return served and (await services.rules.of(place.space)).mode(place) != "off"
 
 
-async def standing_of(services: Services, place: Place, person: Person) -> Standing:
-    opted_out = await services.privacy.has_opted_out(person.id)
+async def standing_of(services: Services, place: Place, person: Person, *, seen: float | None = None) -> Standing:
+    """`seen` is when they wrote there, which shows that the bot had not left the space."""
+    record = await services.records.of(place, person)
+    opted_out, policy = record.opted_out, record.policy
+    if seen is not None and record.left is not None and record.left <= seen:
+        await services.departures.cancel(place.space, seen=seen)
     # The title of someone's direct messages is their name.
-    if not await services.access.allows(replace(place, title="") if opted_out and place.direct else place, person):
+    noted = replace(place, title="") if opted_out and place.direct else place
+    if not await services.access.allows(noted, person, record.space):
         return Standing(allowed=False, refusal=phrases.NOT_ADMITTED)
-    policy = await services.rules.of(place.space)
     mode = policy.mode(place)
     refusal = phrases.SWITCHED_OFF if mode == "off" else None if await policy.admits(person) else phrases.BLOCKED
     return Standing(allowed=True, mode=mode, refusal=refusal, stored=not (opted_out or refusal))

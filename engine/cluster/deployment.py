@@ -46,7 +46,8 @@ class Replica:
 @contextmanager
 def deployed(opener: Opener, replicas: int | None, device: str) -> Iterator[Call]:
     """Entered when every replica has loaded its models. Serve replaces any that dies."""
-    placement = place([node["Resources"] for node in ray.nodes() if node["Alive"]], replicas, device)
+    nodes = ray.nodes()  # type: ignore[no-untyped-call]
+    placement = place([node["Resources"] for node in nodes if node["Alive"]], replicas, device)
     log.info("Starting replicas: %d, each with CPUs: %g, GPUs: %d.", placement.replicas, placement.cpus, placement.gpus)
     deployment = serve.deployment(
         num_replicas=placement.replicas,
@@ -55,6 +56,7 @@ def deployed(opener: Opener, replicas: int | None, device: str) -> Iterator[Call
         max_constructor_retry_count=1,
         logging_config=_LOGGING,
     )(Replica)
+    logging.getLogger("ray.serve").setLevel(logging.ERROR)  # Its router warns of every busy replica.
     serve.start(proxy_location="Disabled", logging_config=_LOGGING)
     try:
         yield partial(_call, _run(deployment.bind(opener)).options(stream=True))
@@ -66,8 +68,10 @@ def _run(application: Any) -> Any:
     try:
         return serve.run(application, name=_APPLICATION, route_prefix=None)
     except RuntimeError as error:
-        reasons = re.findall(r"QuothError: (.+)", str(error))  # Serve passes on only the text of the traceback.
-        raise QuothError(reasons[-1] if reasons else f"The replicas did not start. {error}") from error
+        status = serve.status().applications.get(_APPLICATION)
+        tracebacks = "\n".join(each.message for each in status.deployments.values()) if status else ""
+        reasons = re.findall(r"QuothError: (.+)", tracebacks)
+        raise QuothError(reasons[-1] if reasons else "The replicas did not start. The lines above say why.") from error
 
 
 async def _call(handle: Any, name: str, request: bytes) -> AsyncGenerator[bytes, None]:

@@ -10,7 +10,7 @@ from unittest.mock import patch
 from engine.errors import QuothError
 
 _OBJECT_STORE_BYTES = 256 * 2**20
-_ALWAYS = {"RAY_AUTH_MODE": "token", "RAY_USAGE_STATS_ENABLED": "0"}
+_ALWAYS = {"RAY_AUTH_MODE": "token", "RAY_USAGE_STATS_ENABLED": "0", "RAY_SERVE_USE_GRPC_BY_DEFAULT": "0"}
 _ON_THIS_MACHINE = {
     "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",  # Despite its name, this binds Ray to loopback on Linux too.
     "RAY_SERVE_ENABLE_DIRECT_INGRESS": "0",  # These three would open ways around the gateway.

@@ -47,7 +47,8 @@ class _Codec:
     def __init__(self, *hints: Any) -> None:
         self._loose = [get_origin(hint) is Collection for hint in hints]  # pydantic has no schema for these.
         exact = [GenericAlias(list, get_args(hint)) if get_origin(hint) is Collection else hint for hint in hints]
-        self._adapter = TypeAdapter[tuple[Any, ...]](GenericAlias(tuple, tuple(exact)), config=_CONFIG)
+        row: Any = GenericAlias(tuple, tuple(exact))
+        self._adapter = TypeAdapter[tuple[Any, ...]](row, config=_CONFIG)
 
     def pack(self, *values: Any) -> Any:
         row = tuple(list(value) if loose else value for value, loose in zip(values, self._loose, strict=True))

@@ -75,7 +75,7 @@ async def two_replicas(settings):
         yield server, replace(settings, engine_url=line.split()[-1], engine_token=TOKEN)
     finally:
         if server.returncode is None:
-            server.kill()
+            server.terminate()
             await server.wait()
 
 

@@ -6,6 +6,7 @@ import socket
 import sys
 from contextlib import aclosing, asynccontextmanager
 from dataclasses import replace
+from select import select
 from subprocess import PIPE
 
 import pytest
@@ -181,6 +182,17 @@ async def test_a_caller_with_another_database_is_told_so(cluster, tmp_path):
     async with refused("another database"), in_service(replace(cluster.settings, home=tmp_path / "other")) as service:
         await service.warm_up()
     assert cluster.calls == 0
+
+
+async def test_a_call_made_while_the_replicas_load_waits_for_them(cluster, settings, database, caplog):
+    with listen("127.0.0.1", 0, None) as listener:
+        settings = replace(settings, engine_url=f"http://127.0.0.1:{listener.getsockname()[1]}")
+        async with engine_for(settings, database) as far:
+            reply = asyncio.create_task(events_of(far))
+            assert (await asyncio.to_thread(select, [listener], [], [], 10))[0]
+            async with open_gateway(listener, cluster.call, token=None, database=await identify(database)):
+                assert await reply == [ANSWER]
+    assert "did not finish" not in caplog.text
 
 
 async def test_a_service_warms_up_through_the_cluster(cluster, engine):

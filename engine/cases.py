@@ -1,6 +1,7 @@
 """Conversations in JSON Lines, as `--batch`, `quoth eval` and `quoth train` read them."""
 
 import json
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 from datetime import UTC, datetime
@@ -9,6 +10,8 @@ from typing import Any
 
 from engine.dialogue import Turn
 from engine.errors import QuothError
+
+_SECONDS = re.compile(r"\d{9,}(?:\.\d+)?")  # Eight digits are an ISO date.
 
 
 @dataclass(frozen=True)
@@ -33,12 +36,16 @@ def read_json_lines(path: Path) -> Iterator[tuple[str, dict[str, Any]]]:
             continue
         where = f"{path}, line {number}"
         try:
-            row = json.loads(line, object_hook=lambda found: {key.lower(): value for key, value in found.items()})
+            row = json.loads(line, object_hook=_lower_keys, parse_constant=lambda _: None)  # NaN marks a missing value.
         except (ValueError, RecursionError) as error:
             raise QuothError(f"{where} is not JSON. Put one object on each line.") from error
         if not isinstance(row, dict):
             raise QuothError(f"{where} is not an object. Put one object on each line.")
         yield where, row
+
+
+def _lower_keys(found: dict[str, Any]) -> dict[str, Any]:
+    return {key.lower(): value for key, value in found.items()}
 
 
 def read_cases(path: Path) -> list[Case]:
@@ -61,24 +68,34 @@ def _texts(value: object) -> tuple[str, ...]:
 def _turn(where: str, index: int, turn: object) -> Turn:
     if not isinstance(turn, dict) or not isinstance(turn.get("text"), str):
         raise QuothError(f'{where} needs a "text".')
-    speaker = str(turn.get("speaker")).lower()
+    speaker = str(turn.get("speaker")).strip().lower()
     if speaker not in ("user", "bot"):
         raise QuothError(f'{where} needs a "speaker" of "user" or "bot".')
-    reply_to, author = turn.get("reply_to"), turn.get("author")
-    if reply_to is not None and not (isinstance(reply_to, int) and 0 <= reply_to < index):
-        raise QuothError(f'{where}: "reply_to" must be the index of an earlier turn, counted from 0.')
+    author = turn.get("author")
     return Turn(
         "bot" if speaker == "bot" else "user",
         turn["text"].encode(errors="replace").decode(),  # JSON can hold half of a surrogate pair.
         author=None if author is None else str(author),
         time=_time(where, turn.get("time")),
-        reply_to=reply_to,
+        reply_to=_reply_to(where, index, turn.get("reply_to")),
     )
+
+
+def _reply_to(where: str, index: int, value: object) -> int | None:
+    """Data frames write 1 as 1.0, and some exports quote every number."""
+    if value is None:
+        return None
+    digits = str(value).strip().removesuffix(".0")
+    if not (digits.isdecimal() and len(digits) < 10 and int(digits) < index):
+        raise QuothError(f'{where}: "reply_to" must be the index of an earlier turn, counted from 0.')
+    return int(digits)
 
 
 def _time(where: str, value: object) -> float | None:
     if value is None or isinstance(value, int | float):
         return value
+    if _SECONDS.fullmatch(str(value)):
+        return float(str(value))
     try:
         moment = datetime.fromisoformat(str(value))
     except ValueError as error:

@@ -43,3 +43,10 @@ def test_settings_ignore_case_and_blanks_and_hide_secrets():
     settings = Settings.parse({"QUOTH_ACCESS": " Open ", "DISCORD_TOKEN": "", "TELEGRAM_TOKEN": "secret"})
     assert (settings.open_access, settings.discord_token, settings.unsourced) == (True, None, False)
     assert "secret" not in repr(settings)
+
+
+def test_numbers_as_data_frames_and_exports_write_them(tmp_path):
+    turns = '{"speaker": "bot ", "text": "a", "reply_to": NaN}, '
+    turns += '{"speaker": "user", "text": "b", "reply_to": 0.0, "time": "1700000000"}'
+    (path := tmp_path / "cases.jsonl").write_text(f'{{"id": 1, "turns": [{turns}]}}')
+    assert read_cases(path)[0].turns == (Turn("bot", "a"), Turn("user", "b", time=1.7e9, reply_to=0))

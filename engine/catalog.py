@@ -2,6 +2,7 @@
 
 import asyncio
 from collections import defaultdict
+from pathlib import Path
 
 from engine.dialogue import OPERATOR_SPACE, Scope
 from engine.knowledge.documents import Shelf
@@ -19,13 +20,16 @@ class Catalog:
 
     async def indexes(self, scope: Scope) -> list[ShelfIndex]:
         """Those that `scope` may read."""
-        shelves = {Shelf(OPERATOR_SPACE), *(Shelf(scope.space, audience) for audience in {"", *scope.audiences})}
+        shelves = _readable(scope)
         revisions = await self._library.revisions(shelves)
         for shelf in shelves - revisions.keys():
             self._indexes.pop(shelf, None)
         # A cancelled reply must not release the lock while its update is still running.
         found = [await asyncio.shield(self._refresh(shelf, revision)) for shelf, revision in revisions.items()]
         return [index for index in found if index is not None]
+
+    async def archives(self, scope: Scope) -> list[Path]:
+        return await self._library.archives(_readable(scope))
 
     async def _refresh(self, shelf: Shelf, revision: int) -> ShelfIndex | None:
         async with self._locks[shelf]:
@@ -42,3 +46,7 @@ class Catalog:
                 return None
             self._indexes[shelf] = revision, index
             return index
+
+
+def _readable(scope: Scope) -> set[Shelf]:
+    return {Shelf(OPERATOR_SPACE), *(Shelf(scope.space, audience) for audience in {"", *scope.audiences})}

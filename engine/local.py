@@ -74,7 +74,7 @@ class LocalEngine:
             lambda quotes: self._parts.models.recommender.encode(quotes),
         )
         self.passage_encoder = _Encoder[Wording, Encoding](
-            lambda: f"{DEFAULT_ENCODER}#{PASSAGE_FORMAT}",
+            lambda: _passage_encoder_name(settings),
             worker,
             lambda wording: len(wording.text),
             lambda wordings: self._parts.models.encode_passages(wordings),
@@ -145,6 +145,13 @@ async def open_engine(settings: Settings, database: Database) -> AsyncIterator[L
         yield LocalEngine(settings, database, worker)
     finally:
         worker.close()
+
+
+def _passage_encoder_name(settings: Settings) -> str:
+    from engine.ranking.languages import MULTILINGUAL_ENCODER
+
+    second = f"+{MULTILINGUAL_ENCODER}" if settings.multilingual else ""
+    return f"{DEFAULT_ENCODER}{second}#{PASSAGE_FORMAT}"
 
 
 def _checked(turns: Sequence[Turn]) -> Sequence[Turn]:

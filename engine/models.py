@@ -8,6 +8,7 @@ import torch
 
 from engine.device import pick_device
 from engine.encoder import Encoder
+from engine.generation.foreign_support import ForeignSupportCheck
 from engine.generation.generator import Generator, load_generator
 from engine.generation.support import SupportCheck, SupportScorer, load_entailment
 from engine.knowledge.documents import Encoding, Wording
@@ -16,6 +17,8 @@ from engine.knowledge.memory_shelf import MemoryShelf
 from engine.quotes.recommender import Recommender
 from engine.ranking.grouping import group_by_meaning
 from engine.ranking.intent import IntentClassifier
+from engine.ranking.languages import MULTILINGUAL_ENCODER
+from engine.ranking.meaning import Meaning
 from engine.ranking.passage_encoding import encode_passages
 from engine.ranking.ranker import CROSS_ENCODER
 from engine.ranking.reader import Reader
@@ -31,6 +34,7 @@ _WIDTH = 384
 class Models:
     def __init__(self, settings: Settings) -> None:
         self._model = settings.model
+        self._multilingual = settings.multilingual
         self._weights: Path | None = settings.weights
         self.device: torch.device = pick_device(settings.device)
 
@@ -38,14 +42,18 @@ class Models:
         _ = self.manual, self.cross, self.reader, self.support, self.intents, self.tadm, self.verdict
 
     def encode_passages(self, wordings: Sequence[Wording]) -> list[Encoding]:
-        return encode_passages(self.sketcher, wordings)
+        return encode_passages(self.sketcher, wordings, self.meaning)
 
     def group(self, texts: Sequence[str]) -> list[list[int]]:
-        return group_by_meaning(self.sketcher.encoder.embed(texts))
+        return group_by_meaning((self.meaning or self.sketcher).encoder.embed(texts))
 
     @cached_property
     def sketcher(self) -> Sketcher:
         return Sketcher(Encoder(DEFAULT_ENCODER, self.device))
+
+    @cached_property
+    def meaning(self) -> Meaning | None:
+        return Meaning(Encoder(MULTILINGUAL_ENCODER, self.device)) if self._multilingual else None
 
     @cached_property
     def manual(self) -> MemoryShelf:
@@ -74,6 +82,11 @@ class Models:
     @cached_property
     def support(self) -> SupportCheck:
         return SupportCheck(load_entailment(self.device), load_weights(SupportScorer(), "support", self._weights))
+
+    @cached_property
+    def foreign_support(self) -> ForeignSupportCheck:
+        assert self.meaning
+        return ForeignSupportCheck(self.meaning.encoder)
 
     @cached_property
     def generator(self) -> Generator:

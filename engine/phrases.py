@@ -51,6 +51,34 @@ SMALL_TALK = {
     "more": ("Gladly. What would you like to hear about?",),
 }
 
+_KINDS = ("greeting", "thanks", "farewell", "unknown")
+_TRANSLATED = {
+    "Spanish": ("¡Hola! ¿Qué quieres saber?", "¡De nada!", "¡Hasta luego!", "No lo sé: no está en mis fuentes."),
+    "German": ("Hallo! Was möchtest du wissen?", "Gern geschehen!", "Bis bald!", "Das steht nicht in meinen Quellen."),
+    "French": ("Bonjour ! Que voulez-vous savoir ?", "De rien !", "À bientôt !", "Ce n'est pas dans mes sources."),
+    "Portuguese": ("Olá! O que quer saber?", "De nada!", "Até logo!", "Não sei: isso não está nas minhas fontes."),
+    "Italian": ("Ciao! Che cosa vuoi sapere?", "Prego!", "A presto!", "Non lo so: non è nelle mie fonti."),
+    "Dutch": ("Hallo! Wat wil je weten?", "Graag gedaan!", "Tot ziens!", "Dat staat niet in mijn bronnen."),
+    "Polish": ("Cześć! Co chcesz wiedzieć?", "Nie ma za co!", "Do zobaczenia!", "Nie ma tego w moich źródłach."),
+    "Indonesian": ("Halo! Mau tahu apa?", "Sama-sama!", "Sampai jumpa!", "Itu tidak ada di sumber saya."),
+    "Russian": ("Привет! Что вы хотите узнать?", "Пожалуйста!", "До встречи!", "Не знаю: этого нет в моих источниках."),
+    "Ukrainian": ("Привіт! Що ви хочете дізнатися?", "Будь ласка!", "До зустрічі!", "Цього немає в моїх джерелах."),
+    "Chinese": ("你好！你想了解什么？", "不客气！", "再见！", "我不知道：我的资料里没有这个内容。"),
+    "Japanese": (
+        "こんにちは！何をお調べしましょうか？",
+        "どういたしまして！",
+        "またどうぞ！",
+        "資料には見つかりませんでした。",
+    ),
+    "Korean": ("안녕하세요! 무엇이 궁금하세요?", "천만에요!", "또 만나요!", "제 자료에는 그 내용이 없습니다."),
+    "Arabic": ("مرحبًا! ماذا تريد أن تعرف؟", "عفوًا!", "إلى اللقاء!", "لا أعرف: هذا ليس في مصادري."),
+    "Hindi": ("नमस्ते! आप क्या जानना चाहते हैं?", "कोई बात नहीं!", "फिर मिलेंगे!", "यह मेरे स्रोतों में नहीं है।"),
+}
+
+
+def translated(kind: str, language: str) -> str | None:
+    return dict(zip(_KINDS, _TRANSLATED.get(language, ()), strict=False)).get(kind)
+
 
 def vary(choices: Sequence[str], turns: Sequence[Turn]) -> str:
     """The wording that has gone unused for longest."""
@@ -60,5 +88,5 @@ def vary(choices: Sequence[str], turns: Sequence[Turn]) -> str:
 
 def is_stock(text: str) -> bool:
     return text.startswith(UNKNOWN) or any(
-        text in choices for choices in (NOTHING_MORE, (NO_DOCUMENTS,), *SMALL_TALK.values())
+        text in choices for choices in (NOTHING_MORE, (NO_DOCUMENTS,), *SMALL_TALK.values(), *_TRANSLATED.values())
     )

@@ -1,8 +1,10 @@
 """The seven steps of a reply. Start reading here."""
 
-from collections.abc import AsyncGenerator, Sequence
+import asyncio
+from collections.abc import AsyncGenerator, Callable, Sequence
 from contextlib import aclosing
-from functools import cached_property
+from functools import cached_property, partial
+from typing import NamedTuple
 
 from engine import phrases
 from engine.catalog import Catalog
@@ -10,19 +12,42 @@ from engine.dialogue import Findings, Progress, Reply, ReplyEvent, Scope, Turn
 from engine.generation.citing import Answer, cite
 from engine.generation.prompts import Prompt
 from engine.generation.served import ServedWriter
+from engine.generation.support import Claim
 from engine.generation.writing import Writer
 from engine.knowledge.documents import Passage
+from engine.knowledge.index import ShelfIndex
 from engine.knowledge.library import Library
+from engine.knowledge.memory_shelf import MemoryShelf
+from engine.knowledge.zim import search_archives
 from engine.models import Models
 from engine.ranking.intent import Intent, is_statement
 from engine.ranking.passage_encoding import labelled
 from engine.ranking.selector import Evidence, select_answers, select_by_words, select_news
-from engine.retrieval import Request, Retrieval, decide, is_related, retrieve, understand
+from engine.retrieval import (
+    Request,
+    Retrieval,
+    across_languages,
+    decide,
+    is_in_english,
+    is_related,
+    retrieve,
+    understand,
+)
 from engine.settings import Settings
 from engine.worker import Worker
 
 _NEWS_PASSAGES = 4
 _NEAR_MISS = 0.25
+_FIRST_ARCHIVED = 1 << 32  # Clear of the manual's ids.
+_ENGLISH_ONLY_MODELS = "smollm2"
+
+
+class _Found(NamedTuple):
+    request: Request
+    """As it was put to the documents."""
+    retrieval: Retrieval
+    reserve: list[int]
+    """The ids of the passages that were found and not ranked."""
 
 
 class Replier:
@@ -36,17 +61,17 @@ class Replier:
     async def reply(self, turns: Sequence[Turn], scope: Scope) -> AsyncGenerator[ReplyEvent, None]:
         request = await self._worker(understand, self._models, turns)  # 1. Read.
         if request.is_small_talk:
-            yield _small_talk(request.intent, turns, scope)
+            yield _small_talk(request.intent, turns, scope, request.language.name)
             return
-        retrieval, _ = await self._look_up(request, scope)  # 2. Retrieve. 3. Rank. 4. Decide.
+        request, retrieval, _ = await self._look_up(request, scope)  # 2. Retrieve. 3. Rank. 4. Decide.
         evidence = await self._worker(self._select, request, retrieval, turns)  # 5. Select.
         if not evidence:
             yield await self._without_evidence(request, retrieval, turns, scope)
             return
 
         answer = Answer(evidence, request.reading.question)
-        if not (evidence[0].is_literal or request.foreign or request.intent == Intent.MORE):
-            writer, check = await self._worker(lambda: (self._writer, self._models.support))
+        if self._can_reword(request, evidence[0]):
+            writer, check = await self._worker(lambda: (self._writer, self._check(request)))
             async with aclosing(writer.write(_prompt(request, evidence))) as sentences:  # 6. Generate.
                 async for sentence in sentences:
                     await self._worker(answer.offer, sentence.text, sentence.shares, check)  # 7. Check and cite.
@@ -57,7 +82,7 @@ class Replier:
         yield answer.finish()
 
     async def search(self, turns: Sequence[Turn], scope: Scope, count: int) -> Findings:
-        retrieval, reserve = await self._look_up(await self._worker(understand, self._models, turns), scope)
+        _, retrieval, reserve = await self._look_up(await self._worker(understand, self._models, turns), scope)
         passages = [ranked.passage for ranked in retrieval.ranked]
         if len({passage.document for passage in passages}) < count:
             passages += await self._library.passages(reserve)
@@ -77,20 +102,52 @@ class Replier:
             return ServedWriter(self._settings)
         return Writer(self._models.generator, self._worker)
 
-    async def _look_up(self, request: Request, scope: Scope) -> tuple[Retrieval, list[int]]:
-        """Also the ids of the passages that were found and not ranked."""
-        candidates = await self._worker(retrieve, self._models, request, await self.catalog.indexes(scope))
+    def _can_reword(self, request: Request, evidence: Evidence) -> bool:
+        if evidence.is_literal or request.intent == Intent.MORE:
+            return False
+        is_polyglot = self._settings.multilingual and _ENGLISH_ONLY_MODELS not in self._settings.model.lower()
+        return is_polyglot or not request.foreign
+
+    def _check(self, request: Request) -> Callable[[Claim], bool]:
+        return partial(self._models.foreign_support, request.language) if request.foreign else self._models.support
+
+    async def _look_up(self, request: Request, scope: Scope) -> _Found:
+        """An English question that English documents leave open is put to those in other languages."""
+        indexes, articles = await asyncio.gather(self.catalog.indexes(scope), self._articles(request, scope))
+        found = await self._rank(request, indexes, articles)
+        may_cross = self._settings.multilingual and not request.foreign and request.intent == Intent.QUESTION
+        if not may_cross or (found.retrieval.answerable and is_in_english(found.retrieval)):
+            return found
+        across = await self._rank(await self._worker(across_languages, self._models, request), indexes, articles)
+        is_better = across.retrieval.answerable or not is_in_english(found.retrieval)
+        return across if is_better and not is_in_english(across.retrieval) else found
+
+    async def _rank(self, request: Request, indexes: Sequence[ShelfIndex], articles: MemoryShelf | None) -> _Found:
+        indexes = [*indexes, articles.index] if articles else indexes
+        candidates = await self._worker(retrieve, self._models, request, indexes)
         if candidates is None:
-            return Retrieval([], [], False), []
-        stored = await self._library.passages(candidates.ids)
-        return await self._worker(decide, self._models, request, candidates, stored), candidates.reserve
+            return _Found(request, Retrieval([], [], False), [])
+        stored = await self._library.passages([each for each in candidates.ids if each > 0])
+        stored += articles.passages.values() if articles else []
+        return _Found(
+            request, await self._worker(decide, self._models, request, candidates, stored), candidates.reserve
+        )
+
+    async def _articles(self, request: Request, scope: Scope) -> MemoryShelf | None:
+        """What the scope's ZIM archives hold on the latest turns."""
+        if not (archives := await self.catalog.archives(scope)):
+            return None
+        found = await asyncio.to_thread(search_archives, archives, request.latest_turns)
+        return await self._worker(MemoryShelf, found, self._models.encode_passages, _FIRST_ARCHIVED) if found else None
 
     def _select(self, request: Request, retrieval: Retrieval, turns: Sequence[Turn]) -> list[Evidence]:
         if not retrieval.answerable:
             return []
         question, best = request.reading.question, retrieval.ranked[0].passage
+        if (meaning := self._models.meaning) and request.gist:
+            return [select_by_words(request.content, best, meaning.match(request.gist, best).sentences)]
         if request.foreign:
-            return [select_by_words(question, best)]
+            return [select_by_words(request.content, best)]
         if retrieval.contenders:
             return select_answers(self._models.cross.classify, question, retrieval.contenders)
         if request.intent == Intent.MORE:
@@ -115,20 +172,23 @@ class Replier:
             asked = Prompt(request.reading.question, earlier=request.reading.earlier)
             if recalled := [sentence.text async for sentence in writer.write(asked)]:
                 return Reply(phrases.UNSOURCED + " ".join(recalled), "unknown")
-        if not request.about_quoth and not await self.catalog.indexes(scope):
+        if not request.about_quoth and not (await self.catalog.indexes(scope) or await self.catalog.archives(scope)):
             return Reply(phrases.NO_DOCUMENTS, "unknown")
+        if refusal := phrases.translated("unknown", request.language.name):
+            return Reply(refusal, "unknown")
         refusal, best = phrases.vary(phrases.UNKNOWN, turns), retrieval.ranked[:1]
         if retrieval.confidence > _NEAR_MISS and (place := best[0].passage.heading or best[0].passage.title):
             refusal += phrases.CLOSEST.format(place=place)
         return Reply(refusal, "unknown")
 
 
-def _small_talk(intent: Intent, turns: Sequence[Turn], scope: Scope) -> Reply:
+def _small_talk(intent: Intent, turns: Sequence[Turn], scope: Scope, language: str = "") -> Reply:
     if scope.persona and intent in (Intent.GREETING, Intent.IDENTITY):
         return Reply(scope.persona, "chat")
-    return Reply(phrases.vary(phrases.SMALL_TALK[intent], turns), "chat")
+    return Reply(phrases.translated(intent, language) or phrases.vary(phrases.SMALL_TALK[intent], turns), "chat")
 
 
 def _prompt(request: Request, evidence: Sequence[Evidence]) -> Prompt:
     sources = [labelled(each.passage, " ".join(" ".join(each.sentences).split())) for each in evidence]
-    return Prompt(request.reading.question, sources, [each.weight for each in evidence], request.reading.earlier)
+    message = request.reading.question + (f"\nAnswer in {request.language.name}." if request.foreign else "")
+    return Prompt(message, sources, [each.weight for each in evidence], request.reading.earlier)

@@ -4,22 +4,26 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import regex
+import torch
 
 from engine import phrases
 from engine.dialogue import Turn
 from engine.knowledge.documents import Passage
 from engine.knowledge.index import ShelfIndex
-from engine.knowledge.terms import terms
+from engine.knowledge.terms import terms, words
 from engine.models import Models
-from engine.ranking.candidates import SIGNALS, Candidates
+from engine.ranking.candidates import SIGNALS, Candidates, find_candidates
 from engine.ranking.cues import Segment, previous_message, split_thread
-from engine.ranking.foreign import is_foreign, rank_by_words, shares_enough_words
+from engine.ranking.foreign import confidence_by_meaning, rank_by_meaning, rank_by_words, shares_enough_words
 from engine.ranking.intent import Intent, intent_features
+from engine.ranking.languages import ENGLISH, ENGLISH_ONLY, Language, courtesy, language_of
+from engine.ranking.meaning import Gist, side_by_side
 from engine.ranking.ranker import Ranked, Reading, rank, read
 from engine.ranking.verdict import Contender, read_contenders, verdict_features
 
 _INQUIRING = (Intent.QUESTION, Intent.REMARK, Intent.PERSONAL)
 _SURE = 0.85
+_EARLIER_TURNS = 2
 _FOLLOW_UP_TERMS = 3
 _SAME_SUBJECT = 0.5
 _ABOUT_QUOTH = 0.3
@@ -37,7 +41,25 @@ class Request:
     about_quoth: bool
     is_small_talk: bool = False
     """So surely that nothing need be looked up."""
-    foreign: bool = False
+    language: Language = ENGLISH
+    gist: Gist | None = None
+    """If it is to be looked up by the multilingual encoder."""
+
+    @property
+    def foreign(self) -> bool:
+        """The message, or the documents that it is put to, are not in English."""
+        return self.language is not ENGLISH or self.gist is not None
+
+    @property
+    def content(self) -> str:
+        """The question, less its language's small words."""
+        return self.language.content(self.reading.question)
+
+    @property
+    def latest_turns(self) -> list[str]:
+        """The question, then what went just before it."""
+        earlier = [cue.text for cue in self.reading.cues if cue.segment in (Segment.USER, Segment.BOT)]
+        return [self.content if self.foreign else self.reading.question, *earlier[:_EARLIER_TURNS]]
 
 
 @dataclass(frozen=True)
@@ -60,13 +82,17 @@ def understand(models: Models, turns: Sequence[Turn]) -> Request:
     )
     message = turns[-1].text
     was_about_quoth = next((each[Intent.QUOTH] > 0.5 for each in earlier if each[Intent.MORE] < 0.5), False)
+    names_quoth = _NAMES_QUOTH.search(message) is not None
     about_quoth = (
         odds[Intent.QUOTH] > _ABOUT_QUOTH
-        or _NAMES_QUOTH.search(message) is not None
+        or names_quoth
         or (was_about_quoth and len(terms(message)) <= _FOLLOW_UP_TERMS)
     )
-    if is_foreign(message):
-        return Request(reading, Intent.QUESTION, about_quoth, foreign=True)
+    language = language_of(message)
+    if kind := _foreign_courtesy(models, message, language):
+        return Request(reading, Intent(kind), about_quoth, is_small_talk=True, language=language)
+    if language is not ENGLISH:
+        return across_languages(models, Request(reading, Intent.QUESTION, names_quoth, language=language))
     odds[Intent.QUESTION] += odds.pop(Intent.QUOTH)
     intent = max(odds, key=odds.__getitem__)
     if intent == Intent.MORE and (subject := _last_subject(turns)):
@@ -75,9 +101,31 @@ def understand(models: Models, turns: Sequence[Turn]) -> Request:
     return Request(reading, intent, about_quoth, is_small_talk=sure or intent == Intent.MORE)
 
 
+def across_languages(models: Models, request: Request) -> Request:
+    """The same request, to be looked up by the multilingual encoder if there is one."""
+    if not models.meaning:
+        return request
+    return replace(request, gist=models.meaning.gist(request.reading.question, request.language))
+
+
+def is_in_english(retrieval: Retrieval) -> bool:
+    """Whether its best passage is, if it has one."""
+    return all(language_of(best.passage.text) is ENGLISH for best in retrieval.ranked[:1])
+
+
 def retrieve(models: Models, request: Request, indexes: Sequence[ShelfIndex]) -> Candidates | None:
     shelves = [*indexes, models.manual.index] if request.about_quoth else indexes
-    return request.reading.retrieve(shelves) if shelves else None
+    if not shelves:
+        return None
+    cues, vectors = request.reading.cues, request.reading.vectors
+    if models.meaning and request.gist:
+        earlier = models.meaning.encoder.embed([cue.text for cue in cues[1:]])
+        vectors = side_by_side(None, torch.cat([request.gist.vector[None], earlier]))
+    elif models.meaning:
+        vectors = side_by_side(vectors, None)
+    if request.foreign:
+        cues = [replace(cue, text=request.language.content(cue.text)) for cue in cues]
+    return find_candidates(cues, vectors.numpy(), shelves)
 
 
 def decide(models: Models, request: Request, candidates: Candidates, stored: Sequence[Passage]) -> Retrieval:
@@ -87,11 +135,10 @@ def decide(models: Models, request: Request, candidates: Candidates, stored: Seq
     if not candidates.ids:
         return Retrieval([], [], False)
     passages = [found[passage] for passage in candidates.ids]
-    question, features = request.reading.question, request.reading.features(candidates, passages)
     if request.foreign:
-        ranked = rank_by_words(features, passages)
-        return Retrieval(ranked, [], shares_enough_words(question, ranked[0]))
+        return _decide_foreign(models, request, candidates, passages)
 
+    question, features = request.reading.question, request.reading.features(candidates, passages)
     ranked = rank(models.tadm, models.cross.classify, question, features, passages)
     best = ranked[0]
     if request.is_small_talk:
@@ -114,6 +161,23 @@ def decide(models: Models, request: Request, candidates: Candidates, stored: Seq
 def is_related(ranked: Ranked) -> bool:
     cosine, named = (float(ranked.signals[0, SIGNALS.index(name)]) for name in ("cosine", "named"))
     return ranked.cross > _RELATED_CROSS and cosine >= (_RELATED_IF_NAMED if named > 0.9 else _RELATED)
+
+
+def _foreign_courtesy(models: Models, message: str, language: Language) -> str | None:
+    """A greeting may be too short to show its language, so any message without English's small words may be one."""
+    if listed := courtesy(message, language):
+        return listed
+    may_be_one = language is not ENGLISH or ENGLISH_ONLY.isdisjoint(words(message))
+    return models.meaning.courtesy(message, language) if may_be_one and models.meaning else None
+
+
+def _decide_foreign(models: Models, request: Request, candidates: Candidates, passages: Sequence[Passage]) -> Retrieval:
+    if not models.meaning or not request.gist:
+        ranked = rank_by_words(candidates, passages)
+        return Retrieval(ranked, [], not request.is_small_talk and shares_enough_words(request.content, ranked[0]))
+    ranked = rank_by_meaning(models.meaning, request.gist, candidates, passages)
+    confidence = confidence_by_meaning(models.meaning, request.gist, ranked[0])
+    return Retrieval(ranked, [], confidence > 0.5, confidence)
 
 
 def _is_stock(turn: Turn) -> bool:

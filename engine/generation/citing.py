@@ -93,6 +93,8 @@ def _holds(text: str, answer: str | None) -> bool:
 def _grounds(claim: str, sentences: Sequence[str]) -> list[str]:
     """The fewest sentences that hold the claim's words, in their order."""
     missing = set(terms(claim))
+    if missing.isdisjoint(terms(" ".join(sentences))):  # A translation.
+        return list(sentences)
     chosen: set[str] = set()
     held = {sentence: set(terms(sentence)) for sentence in sentences}
     while True:

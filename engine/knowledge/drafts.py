@@ -59,13 +59,13 @@ def _pieces(document: Document, link: str | None) -> tuple[Piece, ...]:
         Piece(
             Wording(title, section.heading and section.heading[-_MAX_LABEL_CHARACTERS:], section.text),
             section.position,
-            _most_specific(section.link, link),
+            most_specific(section.link, link),
         )
         for section in split(document)
     )
 
 
-def _most_specific(link: str | None, base: str | None) -> str | None:
+def most_specific(link: str | None, base: str | None) -> str | None:
     """A section's link may be a bare fragment, which means something only in a document that has an address."""
     if link and link.startswith("#"):
         return base and urldefrag(base).url + link

@@ -10,7 +10,7 @@ from pathlib import Path
 from engine.errors import QuothError
 from engine.knowledge.limits import check_file_size
 from engine.knowledge.readers.file import File, suffix_of
-from engine.knowledge.readers.formats import READERS, UNKNOWN_FORMAT
+from engine.knowledge.readers.formats import READERS, UNKNOWN_FORMAT, ZIM, ZIM_BY_NAME
 from engine.knowledge.sources import Entry, Finding, Gone, Outcome
 
 
@@ -33,7 +33,7 @@ def scan(root: Path, part: Path, known: Collection[str]) -> list[Finding]:
     """What is at `part` of the source `root`, after the locations in `known` that are no longer there."""
     if not _is_present(root):
         return [missing(root, known)]
-    findings = [] if _is_linked(part.parent) else list(_visit(root, part))
+    findings = [] if _is_linked(part.parent) else list(_visit(str(root), str(part)))
     listed = {finding.location for finding in findings if isinstance(finding, Entry)}
     if part == root and not listed:
         return findings if any(map(_has_failed, findings)) else [*findings, missing(root, known)]
@@ -78,32 +78,33 @@ def _is_gone(path: Path) -> bool:
         return False
 
 
-def _visit(root: Path, path: Path) -> Iterator[Finding]:
-    location = str(path)
-    name = _printable(path.name if path == root else location[len(str(root)) :].lstrip(os.sep).replace(os.sep, "/"))
+def _visit(root: str, location: str) -> Iterator[Finding]:
+    """On strings, since `Path` objects would double the cost of finding that nothing has changed."""
+    name = _printable(location[len(root) :].lstrip(os.sep).replace(os.sep, "/") or Path(root).name)
     try:
-        status = path.lstat()
+        status = os.lstat(location)
         if stat.S_ISLNK(status.st_mode):
-            inside = covers(root, Path(os.path.realpath(path)))
+            inside = covers(Path(root), Path(os.path.realpath(location)))
             yield Outcome(name, "skipped", f"It is a link that {'stays in' if inside else 'leaves'} the folder.")
         elif stat.S_ISDIR(status.st_mode):
-            for child in sorted(child for child in os.listdir(path) if not _is_ignored(child)):  # noqa: PTH208
-                yield from _visit(root, path / child)
+            for child in sorted(child for child in os.listdir(location) if not _is_ignored(child)):  # noqa: PTH208
+                yield from _visit(root, location.rstrip(os.sep) + os.sep + child)
         elif not stat.S_ISREG(status.st_mode):
             yield Outcome(name, "skipped", "It is not an ordinary file.")
-        elif path != root and suffix_of(path.name) not in READERS:
-            yield Outcome(name, "skipped", UNKNOWN_FORMAT)
+        elif location != root and suffix_of(name) not in READERS:
+            yield Outcome(name, "skipped", ZIM_BY_NAME if suffix_of(name) == ZIM else UNKNOWN_FORMAT)
         elif _printable(location) != location:
             yield Outcome(name, "failed", "Its name is not valid Unicode. Rename it.")
         else:
-            yield Entry(location, name, stamp_of(status), partial(asyncio.to_thread, _load, path))
+            yield Entry(location, name, stamp_of(status), partial(asyncio.to_thread, _load, location))
     except FileNotFoundError:
         return
     except OSError as error:
         yield Outcome(name, "failed", _unreadable(error))
 
 
-def _load(path: Path) -> File:
+def _load(location: str) -> File:
+    path = Path(location)
     try:
         check_file_size(path.stat().st_size)
         return File.named(path.name, path.read_bytes())

@@ -1,11 +1,13 @@
 """Everything that Quoth has learned, and the ways in and out."""
 
 import asyncio
+import time
 from collections.abc import AsyncGenerator, AsyncIterator, Collection, Sequence
 from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path, PureWindowsPath
 
-from sqlalchemy import delete, func, insert, select
+from sqlalchemy import delete, func, insert, select, update
 
 from engine.database import Database
 from engine.errors import QuothError
@@ -14,7 +16,8 @@ from engine.knowledge.documents import Passage, PassageEncoder, Shelf, Wording
 from engine.knowledge.learning import Learning, Progress
 from engine.knowledge.limits import check_file_size
 from engine.knowledge.network import Network
-from engine.knowledge.readers.file import File
+from engine.knowledge.readers.file import File, suffix_of
+from engine.knowledge.readers.formats import ZIM
 from engine.knowledge.sources import Entry, Finding, Kind, Origin, Outcome, Source
 from engine.knowledge.tables import documents, files, passages
 
@@ -32,11 +35,14 @@ class Library:
         self._chat_slots = asyncio.Semaphore(_CHAT_PARSERS)
 
     async def learn(self, location: str, shelf: Shelf, *, progress: Progress | None = None) -> AsyncIterator[Outcome]:
-        """Add or refresh a file, folder, page or site. For the operator only: it reads whatever this process can."""
+        """Add or refresh a file, folder, archive, page or site. For the operator only: it can read any file."""
         if "://" in location:
             origin, path = _web_origin(shelf, "web", location), None
         else:
             path = await asyncio.to_thread(folders.locate, location)
+            if suffix_of(path.name) == ZIM and not path.is_dir():
+                yield await self._add_archive(path, shelf)
+                return
             async with self._database.write() as connection:
                 origin = await store.enclose(connection, shelf, path)
         is_empty = True
@@ -72,7 +78,8 @@ class Library:
 
         async def checked() -> dict[Origin, float]:
             async with self._database.read() as connection:
-                return await store.refreshable(connection)
+                found = await store.refreshable(connection)
+            return {origin: when for origin, when in found.items() if origin.kind != "zim"}
 
         def refresh(origin: Origin, parts: Collection[Path]) -> AsyncIterator[Outcome]:
             return Learning(self._database, self._encoder, origin, is_refresh=True).run(self._find(origin, parts))
@@ -82,7 +89,17 @@ class Library:
     async def sources(self, space: str | None = None) -> list[Source]:
         """The sources of every audience in `space`, or of every space, oldest first."""
         async with self._database.read() as connection:
-            return await store.list_sources(connection, space)
+            found = await store.list_sources(connection, space)
+        return [await asyncio.to_thread(_counted, each) if each.origin.kind == "zim" else each for each in found]
+
+    async def archives(self, shelves: Collection[Shelf]) -> list[Path]:
+        """The ZIM archives on these shelves, oldest first."""
+        source, shelf = tables.sources.c, tables.shelves.c
+        query = select(source.location, shelf.space, shelf.audience).join_from(tables.sources, tables.shelves)
+        query = query.where(source.kind == "zim", shelf.space.in_({each.space for each in shelves})).order_by(source.id)
+        async with self._database.read() as connection:
+            rows = await connection.execute(query)
+        return list(dict.fromkeys(Path(row.location) for row in rows if Shelf(row.space, row.audience) in shelves))
 
     async def remove(self, source: Source) -> None:
         async with self._database.write() as connection:
@@ -158,6 +175,21 @@ class Library:
                 if renewed:
                     await connection.execute(insert(passages), renewed)
 
+    async def _add_archive(self, path: Path, shelf: Shelf) -> Outcome:
+        from engine.knowledge.zim import open_archive
+
+        try:
+            archive = await asyncio.to_thread(open_archive, path)
+        except QuothError as error:
+            return Outcome(path.name, "failed", str(error))
+        origin = Origin(shelf, "zim", str(path))
+        async with self._database.write() as connection:
+            is_known = await store.find_source(connection, origin)
+            await store.add_source(connection, origin)
+            await connection.execute(update(tables.sources).where(store.is_source(origin)).values(checked=time.time()))
+        searched = "in place" if archive.has_fulltext_index else "by title only, since it has no full-text index"
+        return Outcome(path.name, "unchanged" if is_known else "added", f"I will search it {searched}")
+
     async def _learn_from_chat(self, origin: Origin, findings: AsyncGenerator[list[Finding], None]) -> list[Outcome]:
         async with self._chat_slots:
             return [outcome async for outcome in Learning(self._database, self._encoder, origin).run(findings)]
@@ -178,6 +210,12 @@ class Library:
             known = await store.locations(connection, origin)
         async with survey(origin, known, self._network) as findings:
             yield findings
+
+
+def _counted(archive: Source) -> Source:
+    from engine.knowledge.zim import count_articles
+
+    return replace(archive, documents=count_articles(Path(archive.origin.location)))
 
 
 def _web_origin(shelf: Shelf, kind: Kind, url: str) -> Origin:

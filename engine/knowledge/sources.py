@@ -9,8 +9,8 @@ from engine.errors import QuothError
 from engine.knowledge.documents import Shelf
 from engine.knowledge.readers.file import File
 
-Kind = Literal["path", "upload", "web", "link"]
-"""The operator gives a path or a web address. An upload or a link comes from chat."""
+Kind = Literal["path", "upload", "web", "link", "zim"]
+"""The operator gives a path, a web address or a ZIM archive. An upload or a link comes from chat."""
 
 State = Literal["added", "updated", "unchanged", "removed", "skipped", "failed"]
 
@@ -43,7 +43,7 @@ class Source:
     @property
     def name(self) -> str:
         """Fit to show in chat."""
-        return PurePath(self.origin.location).name if self.origin.kind == "path" else self.origin.location
+        return PurePath(self.origin.location).name if self.origin.kind in ("path", "zim") else self.origin.location
 
 
 @dataclass(frozen=True)

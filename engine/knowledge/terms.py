@@ -22,7 +22,8 @@ STOPWORDS = frozenset(_STOPWORDS.split())
 
 _UNSPACED = r"\p{Han}\p{Hiragana}\p{Katakana}\p{Hangul}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}"
 _WORD = regex.compile(rf"(?V1)[{_UNSPACED}]+|[[\p{{L}}\p{{M}}\p{{N}}]--[{_UNSPACED}]]+")
-_IS_UNSPACED = regex.compile(f"[{_UNSPACED}]")
+UNSPACED = regex.compile(f"[{_UNSPACED}]")
+_UNIT = regex.compile(f"[{_UNSPACED}]|[^{_UNSPACED}]+")
 _ACCENT = regex.compile(r"[\u0300-\u036f]")
 _LANGUAGE_OF_SCRIPT = {"CYRILLIC": "russian", "GREEK": "greek", "ARABIC": "arabic", "DEVANAGARI": "hindi"}
 
@@ -30,6 +31,11 @@ _LANGUAGE_OF_SCRIPT = {"CYRILLIC": "russian", "GREEK": "greek", "ARABIC": "arabi
 def words(text: str) -> list[str]:
     found: list[str] = _WORD.findall(unicodedata.normalize("NFKC", text).casefold())
     return found
+
+
+def units(text: str) -> list[str]:
+    """Words or, of a script without spaces, characters."""
+    return [unit for word in words(text) for unit in _UNIT.findall(word)]
 
 
 def terms(text: str) -> list[int]:
@@ -41,7 +47,7 @@ def terms(text: str) -> list[int]:
 def _terms_of(word: str) -> tuple[int, ...]:
     if word in STOPWORDS:
         return ()
-    if _IS_UNSPACED.match(word):
+    if UNSPACED.match(word):
         pieces = [word[start : start + 2] for start in range(max(len(word) - 1, 1))]
     else:
         language = _LANGUAGE_OF_SCRIPT.get(unicodedata.name(word[0], "").partition(" ")[0], "english")

@@ -23,6 +23,7 @@ _MAX_SCORED = 20
 _CURT_WORDS = 3
 _RIVAL = 0.5
 _SAID = 0.7
+_CLOSE_SECOND = 0.1
 _LEANS_BACK = regex.compile(r"(?:This|That|These|Those|Such|Instead|However|Otherwise|Then|Both)\b")
 _ITEM = regex.compile(r"[-*•] ")
 
@@ -74,13 +75,22 @@ def select_news(cross: CrossScorer | None, remark: str, passage: Passage, turns:
     return Evidence(passage, lead, lead)
 
 
-def select_by_words(question: str, passage: Passage) -> Evidence:
-    """The sentence that shares the most with the question, where words that the passage repeats count for less."""
-    sentences = split_sentences(passage.text)
-    held = [set(terms(sentence)) & set(terms(question)) for sentence in sentences]
-    scores = [sum(1 / sum(term in other for other in held) for term in own) for own in held]
-    lead = tuple(sentences[place] for place in _unit(sentences, scores.index(max(scores))))
-    return Evidence(passage, lead, lead)
+def select_by_words(question: str, passage: Passage, closeness: Sequence[float] | None = None) -> Evidence:
+    """The sentence that shares the most with the question, and a close second. Repeated words count for less.
+
+    `closeness` is how near each sentence is to the question in meaning.
+    """
+    sentences, asked = split_sentences(passage.text), set(terms(question))
+    held = [set(terms(sentence)) & asked for sentence in sentences]
+    scores = [sum(1 / sum(term in other for other in held) for term in own) / max(len(asked), 1) for own in held]
+    if closeness:
+        scores = [shared / 2 + near for shared, near in zip(scores, closeness, strict=True)]
+    best, *rest = sorted(range(len(scores)), key=lambda place: -scores[place])
+    lead = _unit(sentences, best)
+    chosen = set(lead)
+    if rest and scores[rest[0]] > max(scores[best] - _CLOSE_SECOND, 0):
+        chosen.update(_unit(sentences, rest[0]))
+    return Evidence(passage, tuple(sentences[at] for at in sorted(chosen)), tuple(sentences[at] for at in lead))
 
 
 def _answer(cross: CrossScorer, question: str, passage: Passage, span: Span, weight: float) -> Evidence:

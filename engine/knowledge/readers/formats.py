@@ -27,9 +27,13 @@ READERS = {
 }
 
 UNKNOWN_FORMAT = "I don't read this kind of file."
+ZIM = ".zim"
+ZIM_BY_NAME = "The operator adds a ZIM archive by giving its own path to `quoth learn`."
 
 
 def read(file: File) -> Iterator[Document | BadRow | Remark]:
+    if file.suffix == ZIM:
+        raise NotADocumentError(ZIM_BY_NAME)
     if file.suffix not in READERS:
         raise NotADocumentError(f"{UNKNOWN_FORMAT} Save it as PDF, DOCX, XLSX, Markdown or text.")
     if not file.data:

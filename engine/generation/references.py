@@ -1,6 +1,6 @@
 """RefNet's choice, once a reply has begun a literal of its evidence: refer to that span, or go on generating."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 import regex
@@ -10,7 +10,7 @@ from engine.generation.facts import literals
 
 _ODDS_OF_REFERRING = 20  # A reply that leaves a literal half-way has most often miscopied it.
 _MARKS = ("", ".", ",")  # A span's last character may share a token with the mark after it.
-_BEGUN = regex.compile(r"(?=.*[\p{L}\p{N}]).*[^\p{L} ]")
+_BEGUN = regex.compile(r"`|(?=..)(?=.*[\p{L}\p{N}]).*[^\p{L} ]")
 _WITHIN_WORD = regex.compile(r"[\w/.-]|\d[,:]", regex.REVERSE)
 
 
@@ -25,8 +25,9 @@ class References:
     """It reads text, since a reply need not cut a span into the tokens that the prompt did."""
 
     def __init__(
-        self, evidence: Iterable[str], encode: Callable[[str], list[int]], decode: Callable[[Sequence[int]], str]
+        self, evidence: Sequence[str], encode: Callable[[str], list[int]], decode: Callable[[Sequence[int]], str]
     ) -> None:
+        self._evidence = "\n".join(evidence)
         self._spans = sorted({span for text in evidence for span in literals(text)})
         self._encode = encode
         self._decode = decode
@@ -39,6 +40,8 @@ class References:
         added = self._decode([*reply, likeliest])[len(text) :]
         if added and any(rest.startswith(added) or added.startswith(rest) for rest in rests):
             return Choice(likeliest, referring)
+        if text.endswith("`") and regex.search(rf"(?<!\w){regex.escape(added)}", self._evidence):
+            return Choice(likeliest)  # It sets some other word of the evidence as code.
         onward = sorted({token for rest in rests for mark in _MARKS for token in self._tokens(reply, rest + mark)[:1]})
         refer = float(mixture[onward].sum())
         if onward and (referring or _ODDS_OF_REFERRING * refer > float(mixture.sum()) - refer):
@@ -51,13 +54,13 @@ class References:
         return self._tokens(reply, rests[0]) if len(rests) == 1 else []
 
     def _unfinished(self, reply: list[int]) -> tuple[str, list[str]]:
-        """The reply's text, and what it lacks of each span that it may have begun. Plain words begin none."""
+        """The text, and what it lacks of each span that it may have begun. Plain words or one digit begin none."""
         text = self._decode(reply) if self._spans else ""
         for start in range(max(len(text) - max(map(len, self._spans), default=0), 0), len(text)):
             tail = text[start:]
             rests = [span[len(tail) :] for span in self._spans if span.startswith(tail)]
-            closes_code = tail[0] == "`" and text.count("`", 0, start) % 2
-            if rests and not closes_code and not _WITHIN_WORD.match(text, endpos=start):
+            opens_nothing = tail[0] == "`" and (text.count("`", 0, start) % 2 or text.endswith("`", 0, start))
+            if rests and not opens_nothing and not _WITHIN_WORD.match(text, endpos=start):
                 return text, rests if all(rests) and _BEGUN.match(tail) else []
         return text, []
 

@@ -87,7 +87,7 @@ def test_drafts_leave_a_mixture_that_refers_to_spans_unchanged(tiny_llama):
     def replies(**options):
         jobs = [make_job(seed, passages=1 + seed % 3) for seed in range(8)]
         for job in jobs:
-            job.references = References(map(decode, job.prompts), encode, decode)
+            job.references = References(list(map(decode, job.prompts)), encode, decode)
         finish(Decoder(llama(tiny_llama[0], capacity=2048), stops=(), **options), jobs)
         return [job.reply for job in jobs]
 

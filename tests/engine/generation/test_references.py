@@ -63,6 +63,7 @@ def write(template, evidence, texts, **options):
         ("`boats reserve --crew 4`", "`boats reserve`"),
         ("`boats reserve`", "`boats reserve --now`"),
         ("https://example.org/club/fees", "https://example.org/fees"),
+        ("`boats reserve`", "`yachts hire`"),
         ("1932", "1923"),
         ("/etc/boats/crew.toml", "/etc/boats.toml"),
         ("USE_OARS=0", "USE_SAILS=0"),
@@ -86,7 +87,9 @@ def test_a_chosen_span_is_copied_to_its_end_in_one_pass_whatever_the_model_prefe
 @pytest.mark.parametrize(
     ("evidence", "texts"),
     [
-        ("Two boats cost 2,000 pounds.", {"There are 2 boats.": 0.99, "There are 2,000 boats.": 0.01}),
+        ("Twenty boats cost 2000 pounds.", {"There are 20 boats.": 0.99, "There are 2000 boats.": 0.01}),
+        ("Two boats cost 2000 pounds.", {"There are 2 boats.": 0.6, "There are 2000 boats.": 0.4}),
+        ("Ask pip for `boats`.", {"Ask `pip`.": 0.6, "Ask `boats`.": 0.4}),
         ("Use 3.10 or 3.10.2.", {"Use 3.10 now.": 0.6, "Use 3.10.2 now.": 0.4}),
         ("Edit setup.py first.", {"The setup is easy.": 0.6, "The setup.py is easy.": 0.4}),
         ("It costs 250 pounds.", {"It was 1925 then.": 0.6, "It was 19250 then.": 0.4}),

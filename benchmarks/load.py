@@ -49,6 +49,8 @@ class Conversation:
     mention: str
     posts: Callable[[], Sequence[Any]]
     faults: Sequence[Callable[[], Any]]
+    spare: Callable[[], object] = lambda: None
+    """Lets one send through, so that faults do not bunch up while the bot is behind."""
     asked: list[int] = field(default_factory=list)
 
 
@@ -59,6 +61,11 @@ class Bench:
     database: Database
     bot: psutil.Process
     chance: random.Random
+    sent: int = 0
+
+    def usage(self) -> tuple[int, float]:
+        """The bot's resident bytes and CPU seconds."""
+        return self.bot.memory_info().rss, sum(self.bot.cpu_times()[:2])
 
     async def count(self, table: Table) -> int:
         async with self.database.read() as connection:
@@ -78,6 +85,9 @@ class Bench:
     async def paced(self) -> AsyncIterator[int]:
         start = time.monotonic()
         for number in range(self.options.messages):
+            if time.monotonic() - start > self.options.seconds:
+                return
+            self.sent = number + 1
             if number % 10 == 0:
                 await asyncio.sleep(start + number / self.options.rate - time.monotonic())
             yield number
@@ -104,33 +114,37 @@ def _group(telegram: TelegramStandIn, number: int) -> Conversation:
 
     faults = [partial(telegram.fail, "sendMessage", each) for each in (flood(1), Refusal(502, "Bad Gateway"), DROP)] * 3
     mention = f"@{telegram.bot['username']}"
+    faults.append(partial(telegram.fail, "getUpdates", DROP))
     return Conversation(
-        "Telegram", say, mention, lambda: room.posts, [*faults, partial(telegram.fail, "getUpdates", DROP)]
+        "Telegram", say, mention, lambda: room.posts, faults, partial(telegram.fail, "sendMessage", None)
     )
 
 
 async def _answered(bench: Bench) -> None:
     """People ask in runs of three on average, so that a conversation has several questions waiting."""
     chance, total = bench.chance, bench.options.messages
-    here, faults, memory = bench.conversations[0], 0, []
+    here, faults, usage = bench.conversations[0], 0, []
     async for number in bench.paced():
         if number % 50 == 0 and await bench.wait_for(answers, floor := number - MAX_WAITING_QUESTIONS) < floor:
             break
         if number % max(total // 10, 1) == 0:
-            memory.append(bench.bot.memory_info().rss)
+            usage.append(bench.usage())
         here = chance.choice(bench.conversations) if chance.random() < 1 / 3 else here
         if chance.random() < bench.options.faults:
             faults += 1
             if closing := chance.choice(here.faults)():
                 await closing
+        else:
+            here.spare()
         here.asked.append(number)
         with suppress(ConnectionError):  # A resumed session is sent the event again.
             await here.say(f"{here.mention} question {number}?")
-    await bench.wait_for(answers, total)
-    memory.append(bench.bot.memory_info().rss)
+    await bench.wait_for(answers, bench.sent)
+    usage.append(bench.usage())
     _report_answers(bench.conversations)
     print(f"Faults: {faults}. Left in the inbox: {await bench.count(inbox)}")
-    print("Memory in MB, at each tenth of the run:", *(round(each / 10**6) for each in memory))
+    print("Memory in MB, at each tenth of the run:", *(round(size / 10**6) for size, _ in usage))
+    print("CPU seconds so far:", *(round(spent, 1) for _, spent in usage))
 
 
 def _report_answers(conversations: Sequence[Conversation]) -> None:
@@ -152,7 +166,7 @@ async def _stored(bench: Bench) -> None:
     async for _ in bench.paced():
         await chance.choice(bench.conversations).say(" ".join(chance.choices(_WORDS, k=chance.randint(3, 30))))
     sent = time.monotonic()
-    stored = await bench.wait_for(turns, total := bench.options.messages)
+    stored = await bench.wait_for(turns, total := bench.sent)
     end = time.monotonic()
     print(f"Offered {total:,} at {total / (sent - start):,.0f} a second.")
     print(
@@ -201,10 +215,10 @@ async def _trial(options: argparse.Namespace, home: Path) -> None:
             await telegram.wait_until_polled(PATIENCE_SECONDS)
             await asyncio.sleep(3)  # discord.py takes two quiet seconds as the end of the list of servers.
             bench = Bench(options, conversations, database, psutil.Process(bot.pid), random.Random(options.seed))
-            start, spent = time.monotonic(), sum(bench.bot.cpu_times()[:2])
+            start, spent = time.monotonic(), bench.usage()[1]
             bot.stdin.write(b"begin\n")
             await (_answered if options.trial == "answered" else _stored)(bench)
-            spent = sum(bench.bot.cpu_times()[:2]) - spent
+            spent = bench.usage()[1] - spent
             print(f"{time.monotonic() - start:.0f} s, and {spent:.0f} s of the bot's CPU.")
             bot.stdin.write(b"end\n")
             report = json.loads(await asyncio.wait_for(bot.stdout.readline(), PATIENCE_SECONDS))
@@ -225,6 +239,7 @@ def main() -> None:
         trial.add_argument("--rate", type=float, default=rate, help="messages offered a second")
         trial.add_argument("--telegram", type=float, default=telegram, help="Telegram's share of the conversations")
         trial.add_argument("--postgres", metavar="URL", help="an empty database to use in place of SQLite")
+        trial.add_argument("--seconds", type=float, default=900, help="stop sending after this long")
         trial.add_argument("--seed", type=int, default=0)
     answered.add_argument("--faults", type=float, default=0.05, help="the share of questions that bring a fault")
     answered.set_defaults(model=None)

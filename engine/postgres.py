@@ -52,9 +52,9 @@ async def _connect(url: str) -> Any:
     except (ValueError, OverflowError):  # Its message may hold a part of the password.
         raise QuothError(
             "I can't read QUOTH_DATABASE_URL. Write postgresql://USER:PASSWORD@HOST:PORT/DATABASE, "
-            "and percent-encode any punctuation in the password."
+            "percent-encode any punctuation in the password, and check any options after `?`."
         ) from None
-    except asyncpg.PostgresError as error:
+    except (asyncpg.PostgresError, asyncpg.InterfaceError, asyncpg.InternalClientError) as error:
         raise explain(error) from None
     if (encoding := connection.get_settings().server_encoding) != "UTF8":
         await connection.close()

@@ -87,7 +87,7 @@ def _loss(game: Game, lessons: list[Lesson], *, adversarial: bool) -> Tensor:
     """The three players' losses, summed: no gradient of one reaches another. Trained plainly, the first is alone."""
     slate = Slate.stack([lesson.slate for lesson in lessons])
     true, holds = pad([lesson.true for lesson in lessons]), pad([lesson.holds for lesson in lessons])
-    policy = game.generator(slate)
+    policy: Tensor = game.generator(slate)
     regulariser = -_mean(policy, true)
     if not adversarial:
         return regulariser
@@ -99,7 +99,7 @@ def _loss(game: Game, lessons: list[Lesson], *, adversarial: bool) -> Tensor:
     answer_loss = -_mean(logsigmoid(answer), holds) - _mean(logsigmoid(-answer), slate.present & ~holds)
 
     cost = (fake - _ANSWER_WEIGHT * logsigmoid(answer.gather(1, drawn))).detach()
-    reinforce = ((cost - cost.mean(1, keepdim=True)) * policy.gather(1, drawn)).mean()
+    reinforce: Tensor = ((cost - cost.mean(1, keepdim=True)) * policy.gather(1, drawn)).mean()
     return reinforce + _REGULARISER_WEIGHT * regulariser + relevance_loss + answer_loss
 
 

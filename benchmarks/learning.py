@@ -9,7 +9,7 @@ import json
 import random
 import tempfile
 import time
-from collections.abc import Awaitable
+from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from pathlib import Path
 from statistics import median
@@ -28,13 +28,23 @@ _THINGS = ("ladder", "kiln", "canoe", "telescope", "loom", "anvil", "drum", "ten
 _QUESTION = [Turn("user", "What is the code of the bicycle shed?")]
 
 
-def _write_documents(folder: Path, count: int) -> None:
+def _write_documents(folder: Path, count: int, *, as_rows: bool) -> Callable[[str], object]:
+    """Returns what saves a new text for one more document."""
     chance = random.Random(0)
-    for number in range(count):
-        (shelf := folder / str(number // 100)).mkdir(parents=True, exist_ok=True)
-        thing, days = chance.choice(_THINGS), chance.randint(2, 30)
-        text = f"The {thing} is kept in locker {number}. Members may borrow it for {days} days. Return it clean."
-        (shelf / f"{number}.md").write_text(f"# Item {number}\n\n{text}\n")
+    texts = [
+        f"The {chance.choice(_THINGS)} is kept in locker {number}. "
+        f"Members may borrow it for {chance.randint(2, 30)} days. Return it clean."
+        for number in range(count)
+    ]
+    folder.mkdir()
+    if as_rows:
+        rows = "".join(
+            json.dumps({"id": at, "title": f"Item {at}", "text": text}) + "\n" for at, text in enumerate(texts)
+        )
+        return lambda text: (folder / "shed.jsonl").write_text(rows + json.dumps({"id": "shed", "text": text}))
+    for number, text in enumerate(texts):
+        (folder / f"{number}.md").write_text(f"# Item {number}\n\n{text}\n")
+    return (folder / "shed.md").write_text
 
 
 async def _seconds(work: Awaitable[object]) -> float:
@@ -48,12 +58,11 @@ async def _until_found(engine: LocalEngine, code: int) -> None:
         await asyncio.sleep(0.05)
 
 
-async def _measure(engine: LocalEngine, folder: Path, count: int) -> dict[str, float]:
-    _write_documents(folder, count)
-    codes, shed = iter(range(1000, 9999)), folder / "shed.md"
+async def _measure(engine: LocalEngine, folder: Path, count: int, *, as_rows: bool) -> dict[str, float]:
+    save, codes = _write_documents(folder, count, as_rows=as_rows), iter(range(1000, 9999))
 
     def edit() -> int:
-        shed.write_text(f"The code of the bicycle shed is {(code := next(codes))}.")
+        save(f"The code of the bicycle shed is {(code := next(codes))}.")
         return code
 
     edit()
@@ -65,7 +74,7 @@ async def _measure(engine: LocalEngine, folder: Path, count: int) -> dict[str, f
     scores = {"documents": count, "learn_all_s": whole, "resident_before_mb": before, "resident_peak_mb": peak}
     await engine.search(_QUESTION, Scope())
     search = median([await _seconds(engine.search(_QUESTION, Scope())) for _ in range(EDITS)])
-    for name, path in (("file", shed), ("folder", folder)):
+    for name, path in (("file", next(folder.glob("shed.*"))), ("folder", folder)):
         costs = []
         for _ in range(EDITS):
             edit()
@@ -88,17 +97,19 @@ def _megabytes() -> float:
     return psutil.Process().memory_info().rss / 2**20
 
 
-async def main(counts: list[int]) -> None:
+async def main(counts: list[int], *, as_rows: bool) -> None:
     with tempfile.TemporaryDirectory() as scratch:
         settings = Settings(home=Path(scratch, "home"))
         async with open_database(settings) as database, open_engine(settings, database) as engine:
-            await _measure(engine, Path(scratch, "warm-up"), 50)
+            await _measure(engine, Path(scratch, "warm-up"), 50, as_rows=as_rows)
             for count in sorted(counts):
-                scores = await _measure(engine, Path(scratch, str(count)), count)
+                scores = await _measure(engine, Path(scratch, str(count)), count, as_rows=as_rows)
                 print(json.dumps({name: round(value, 3) for name, value in scores.items()}), flush=True)
 
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--documents", type=int, nargs="+", default=[1_000, 10_000])
-    asyncio.run(main(parser.parse_args().documents))
+    parser.add_argument("--rows", action="store_true", help="All in one JSON Lines file.")
+    arguments = parser.parse_args()
+    asyncio.run(main(arguments.documents, as_rows=arguments.rows))

@@ -1,53 +1,31 @@
 """The seven steps of a reply. Start reading here."""
 
-import asyncio
 from collections.abc import AsyncGenerator, Callable, Sequence
 from contextlib import aclosing
 from functools import cached_property, partial
-from typing import NamedTuple
 
 from engine import phrases
 from engine.catalog import Catalog
 from engine.dialogue import Findings, Progress, Reply, ReplyEvent, Scope, Turn
+from engine.finding import Finder
 from engine.generation.citing import Answer, cite
 from engine.generation.prompts import Prompt
 from engine.generation.served import ServedWriter
 from engine.generation.support import Claim
 from engine.generation.writing import Writer
 from engine.knowledge.documents import Passage
-from engine.knowledge.index import ShelfIndex
 from engine.knowledge.library import Library
-from engine.knowledge.memory_shelf import MemoryShelf
-from engine.knowledge.zim import search_archives
 from engine.models import Models
 from engine.ranking.intent import Intent, is_statement
 from engine.ranking.passage_encoding import labelled
 from engine.ranking.selector import Evidence, select_answers, select_by_words, select_news
-from engine.retrieval import (
-    Request,
-    Retrieval,
-    across_languages,
-    decide,
-    is_in_english,
-    is_related,
-    retrieve,
-    understand,
-)
+from engine.retrieval import Request, Retrieval, is_related, understand
 from engine.settings import Settings
 from engine.worker import Worker
 
 _NEWS_PASSAGES = 4
 _NEAR_MISS = 0.25
-_FIRST_ARCHIVED = 1 << 32  # Clear of the manual's ids.
 _ENGLISH_ONLY_MODELS = "smollm2"
-
-
-class _Found(NamedTuple):
-    request: Request
-    """As it was put to the documents."""
-    retrieval: Retrieval
-    reserve: list[int]
-    """The ids of the passages that were found and not ranked."""
 
 
 class Replier:
@@ -57,13 +35,15 @@ class Replier:
         self._worker = worker
         self._settings = settings
         self.catalog = Catalog(library, worker)
+        self._finder = Finder(models, library, self.catalog, worker, settings.multilingual)
 
     async def reply(self, turns: Sequence[Turn], scope: Scope) -> AsyncGenerator[ReplyEvent, None]:
         request = await self._worker(understand, self._models, turns)  # 1. Read.
         if request.is_small_talk:
             yield _small_talk(request.intent, turns, scope, request.language.name)
             return
-        request, retrieval, _ = await self._look_up(request, scope)  # 2. Retrieve. 3. Rank. 4. Decide.
+        found = await self._finder.look_up(request, scope)  # 2. Retrieve. 3. Rank. 4. Decide.
+        request, retrieval = found.request, found.retrieval
         evidence = await self._worker(self._select, request, retrieval, turns)  # 5. Select.
         if not evidence:
             yield await self._without_evidence(request, retrieval, turns, scope)
@@ -82,15 +62,15 @@ class Replier:
         yield answer.finish()
 
     async def search(self, turns: Sequence[Turn], scope: Scope, count: int) -> Findings:
-        _, retrieval, reserve = await self._look_up(await self._worker(understand, self._models, turns), scope)
-        passages = [ranked.passage for ranked in retrieval.ranked]
+        found = await self._finder.look_up(await self._worker(understand, self._models, turns), scope)
+        passages = [ranked.passage for ranked in found.retrieval.ranked]
         if len({passage.document for passage in passages}) < count:
-            passages += await self._library.passages(reserve)
+            passages += await self._library.passages(found.reserve)
         best: dict[str, Passage] = {}
         for passage in passages:
             best.setdefault(passage.document, passage)
         hits = tuple(cite(passage, passage.text) for passage in list(best.values())[:count])
-        return Findings(hits, retrieval.answerable, retrieval.confidence)
+        return Findings(hits, found.retrieval.answerable, found.retrieval.confidence)
 
     async def load_writer(self) -> None:
         if isinstance(writer := await self._worker(lambda: self._writer), ServedWriter):
@@ -110,35 +90,6 @@ class Replier:
 
     def _check(self, request: Request) -> Callable[[Claim], bool]:
         return partial(self._models.foreign_support, request.language) if request.foreign else self._models.support
-
-    async def _look_up(self, request: Request, scope: Scope) -> _Found:
-        """An English question that English documents leave open is put to those in other languages."""
-        indexes, articles = await asyncio.gather(self.catalog.indexes(scope), self._articles(request, scope))
-        found = await self._rank(request, indexes, articles)
-        may_cross = self._settings.multilingual and not request.foreign and request.intent == Intent.QUESTION
-        if not may_cross or (found.retrieval.answerable and is_in_english(found.retrieval)):
-            return found
-        across = await self._rank(await self._worker(across_languages, self._models, request), indexes, articles)
-        is_better = across.retrieval.answerable or not is_in_english(found.retrieval)
-        return across if is_better and not is_in_english(across.retrieval) else found
-
-    async def _rank(self, request: Request, indexes: Sequence[ShelfIndex], articles: MemoryShelf | None) -> _Found:
-        indexes = [*indexes, articles.index] if articles else indexes
-        candidates = await self._worker(retrieve, self._models, request, indexes)
-        if candidates is None:
-            return _Found(request, Retrieval([], [], False), [])
-        stored = await self._library.passages([each for each in candidates.ids if each > 0])
-        stored += articles.passages.values() if articles else []
-        return _Found(
-            request, await self._worker(decide, self._models, request, candidates, stored), candidates.reserve
-        )
-
-    async def _articles(self, request: Request, scope: Scope) -> MemoryShelf | None:
-        """What the scope's ZIM archives hold on the latest turns."""
-        if not (archives := await self.catalog.archives(scope)):
-            return None
-        found = await asyncio.to_thread(search_archives, archives, request.latest_turns)
-        return await self._worker(MemoryShelf, found, self._models.encode_passages, _FIRST_ARCHIVED) if found else None
 
     def _select(self, request: Request, retrieval: Retrieval, turns: Sequence[Turn]) -> list[Evidence]:
         if not retrieval.answerable:

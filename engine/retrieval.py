@@ -176,7 +176,7 @@ def _decide_foreign(models: Models, request: Request, candidates: Candidates, pa
         ranked = rank_by_words(candidates, passages)
         return Retrieval(ranked, [], not request.is_small_talk and shares_enough_words(request.content, ranked[0]))
     ranked = rank_by_meaning(models.meaning, request.gist, candidates, passages)
-    confidence = confidence_by_meaning(models.meaning, request.gist, ranked[0])
+    confidence = confidence_by_meaning(models.meaning, request.gist, request.language, ranked[0])
     return Retrieval(ranked, [], confidence > 0.5, confidence)
 
 

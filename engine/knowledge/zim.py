@@ -78,9 +78,9 @@ def _articles(archive: "Archive", texts: Sequence[str]) -> Iterator[Document]:
         said = _WORD.findall(text)
         titled = islice(_by_title(archive, said), 2)
         found = (archive.get_entry_by_path(path).get_item() for path in chain(titled, _by_index(archive, said)))
-        pages = (item for item in found if item.mimetype.startswith("text/html") and item.path not in items)
+        pages = (item for item in found if item.mimetype.startswith("text/html") and item.title not in items)
         for item in islice(pages, _ARTICLES_A_TURN if age else _ARTICLES_A_MESSAGE):
-            items[item.path] = item
+            items[item.title] = item
     for item in items.values():
         if item.size <= limits.MAX_ARTICLE_BYTES:
             yield from _read(f"{archive.filename.name}/{item.path}", item)

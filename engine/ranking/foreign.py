@@ -9,13 +9,15 @@ from torch import Tensor
 from engine.knowledge.documents import Passage
 from engine.knowledge.terms import terms
 from engine.ranking.candidates import SIGNALS, Candidates
+from engine.ranking.languages import Language, language_of
 from engine.ranking.meaning import Gist, Meaning
 from engine.ranking.passage_encoding import full_text
 from engine.ranking.ranker import SHORTLIST, Ranked
 
 _COSINE, _BM25, _SHARE, _COVERED = (SIGNALS.index(name) for name in ("cosine", "bm25", "bm25 share", "covered"))
-_LEAST_COVERED = 0.25
-_LEAST_ALIGNED = 0.6
+_LEAST_COVERED = 0.35
+_LEAST_ALIGNED = 0.63
+_LEAST_ALIGNED_ACROSS_LANGUAGES = 0.56
 _STANDS_ALONE = 0.6
 _UNREAD = 10.0
 
@@ -51,9 +53,10 @@ def rank_by_meaning(meaning: Meaning, gist: Gist, candidates: Candidates, passag
     return _ranked(scores, signals, passages)
 
 
-def confidence_by_meaning(meaning: Meaning, gist: Gist, best: Ranked) -> float:
+def confidence_by_meaning(meaning: Meaning, gist: Gist, language: Language, best: Ranked) -> float:
     """A score with its threshold at a half, not a fitted probability."""
-    return (1 + math.tanh((meaning.match(gist, best.passage).aligned - _LEAST_ALIGNED) / 0.1)) / 2
+    least = _LEAST_ALIGNED if language_of(best.passage.text) is language else _LEAST_ALIGNED_ACROSS_LANGUAGES
+    return (1 + math.tanh((meaning.match(gist, best.passage).aligned - least) / 0.1)) / 2
 
 
 def _ranked(scores: Tensor, signals: Tensor, passages: Sequence[Passage]) -> list[Ranked]:

@@ -5,7 +5,7 @@ from functools import cached_property, lru_cache
 
 import torch
 from torch import Tensor
-from torch.nn.functional import normalize
+from torch.nn.functional import max_pool1d, normalize
 
 from engine.encoder import Encoder, mean_pool
 from engine.knowledge.documents import Passage
@@ -14,6 +14,7 @@ from engine.knowledge.terms import units
 from engine.ranking.languages import ENGLISH, Language, is_asked
 
 _TEXTS_KEPT = 256
+_WINDOW = 64  # Tokens. Without one, a long passage would have a match for everything.
 _COURTEOUS_WORDS = 8
 _COURTEOUS = 0.8
 _PLAINLY_COURTEOUS = 0.88
@@ -45,7 +46,7 @@ class Match:
     sentences: list[float]
     """The cosine of each of the passage's sentences to the question."""
     aligned: float
-    """The mean cosine of the question's tokens to the passage's nearest: shared words, in any language."""
+    """The mean cosine of the question's tokens to their nearest in one stretch: shared words, in any language."""
 
 
 class Meaning:
@@ -63,9 +64,10 @@ class Meaning:
 
     def match(self, gist: Gist, passage: Passage) -> Match:
         vectors, tokens = self._read(passage.text)
+        nearest = max_pool1d(gist.tokens @ tokens.float().T, min(_WINDOW, len(tokens)), stride=1)  # [tokens, windows]
         if label := " ".join(filter(None, (passage.title.strip(), passage.heading))):
-            tokens = torch.cat([tokens, self._read(label)[1]])
-        return Match((vectors @ gist.vector).tolist(), float((gist.tokens @ tokens.float().T).amax(1) @ gist.weights))
+            nearest = nearest.maximum((gist.tokens @ self._read(label)[1].float().T).amax(1, keepdim=True))
+        return Match((vectors @ gist.vector).tolist(), float((gist.weights @ nearest).max()))
 
     def courtesy(self, text: str, language: Language) -> str | None:
         """Which one the text means, in whatever language and wording."""
@@ -78,11 +80,12 @@ class Meaning:
     def _read_sentences(self, text: str) -> tuple[Tensor, Tensor]:
         """Unit vectors of the sentences, and of all their tokens."""
         encodings = self.encoder.tokenize(split_sentences(text) or [text])
-        vectors, tokens = torch.zeros(len(encodings), self.encoder.model.config.hidden_size), []
+        vectors, tokens = torch.zeros(len(encodings), self.encoder.model.config.hidden_size), {}
         for batch, output in self.encoder.run(encodings):
             vectors[batch.rows] = mean_pool(output.last_hidden_state, batch.mask).cpu()
-            tokens.append(output.last_hidden_state[batch.mask.bool()])
-        return vectors, normalize(torch.cat(tokens).float()).half().cpu()
+            for row, states in zip(batch.rows, output.last_hidden_state, strict=True):
+                tokens[row] = states[: len(encodings[row])]
+        return vectors, normalize(torch.cat([tokens[row] for row in sorted(tokens)]).float()).half().cpu()
 
     @cached_property
     def _courtesies(self) -> Tensor:

@@ -42,7 +42,7 @@ async def real(tmp_path_factory, server):
 @pytest.mark.parametrize(
     ("question", "words"),
     [
-        ("Wo beginnt die Regatta?", "Mill Bridge"),
+        ("Wann findet die Regatta statt?", "June"),
         ("В каком году был основан клуб?", "1921"),
         ("学生的会员费是多少？", "40"),
         ("What is the name of the cook?", "Bruno Salas"),

@@ -3,6 +3,7 @@
 import json
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property, lru_cache
 
 from engine.errors import QuothError
 from engine.knowledge.documents import Document, Section
@@ -13,6 +14,7 @@ _QUESTIONS = ("question", "questions", "q", "title")
 _ANSWERS = ("answer", "answers", "a", "text", "content", "body")
 _LINKS = ("link", "url")
 _NOTE_WORDS = 12
+_DECODER = json.JSONDecoder(strict=False)
 
 
 @dataclass(frozen=True)
@@ -22,8 +24,11 @@ class _Record:
     """By tidied header."""
 
     def get(self, *names: str) -> str:
-        folded = {header.casefold(): value for header, value in self.fields.items()}
-        return next((folded[name] for name in names if folded.get(name)), "")
+        return next(filter(None, map(self._folded.get, names)), "")
+
+    @cached_property
+    def _folded(self) -> dict[str, str]:
+        return {header.casefold(): value for header, value in self.fields.items()}
 
 
 def read_spreadsheet(file: File) -> Iterator[Document | BadRow]:
@@ -47,7 +52,7 @@ def read_json(file: File) -> Iterator[Document | BadRow]:
     """Takes JSON and JSON Lines under either name."""
     text = file.text()
     try:
-        value = json.loads(text, strict=False)
+        value = _DECODER.decode(text)
     except json.JSONDecodeError as error:
         if error.msg != "Extra data" and (file.suffix == ".json" or text.lstrip().startswith("[")):
             raise QuothError(f"Line {error.lineno} is not valid JSON: {error.msg}.") from error
@@ -70,7 +75,7 @@ def _lines(text: str) -> list[_Record | BadRow]:
     for number, line in enumerate(text.split("\n"), 1):
         try:
             if line.strip():
-                rows.append(_record(f"row {number}", json.loads(line, strict=False)))
+                rows.append(_record(f"row {number}", _DECODER.decode(line)))
         except ValueError:
             rows.append(BadRow(f"Line {number} is not valid JSON.", line))
     return rows
@@ -98,7 +103,12 @@ def _arrays(name: str, value: object) -> Iterator[tuple[str, list[object]]]:
 def _record(position: str, row: object) -> _Record | BadRow:
     if not isinstance(row, dict):
         return BadRow(f"{_opening(position)} is not a JSON object.")
-    return _Record(position, {tidy_header(_plain(key)): _plain(value) for key, value in row.items()})
+    return _Record(position, {_header(key): _plain(value) for key, value in row.items()})
+
+
+@lru_cache(maxsize=256)
+def _header(key: str) -> str:
+    return tidy_header(_plain(key))
 
 
 def _plain(value: object) -> str:
@@ -110,7 +120,7 @@ def _plain(value: object) -> str:
         case list():
             return ", ".join(filter(None, map(_plain, value)))
         case dict():
-            return describe_row([tidy_header(_plain(key)) for key in value], [_plain(each) for each in value.values()])
+            return describe_row([_header(key) for key in value], [_plain(each) for each in value.values()])
     return json.dumps(value)
 
 

@@ -168,7 +168,8 @@ async def _ask(discord: Discord, telegram: TelegramStandIn, chance: random.Rando
         await asyncio.sleep(chance.expovariate(QUESTIONS_A_SECOND))
         text, where, way = f"question {number}?", chance.randrange(CONVERSATIONS), chance.random()
         if way < 0.4:
-            room = rooms[where]
+            # Telegram allows a group twenty posts a minute, so more questions there would only queue.
+            room = rooms[where if where or chance.random() < 0.3 else 1]
             said = room.say(f"@{telegram.bot['username']} {text}")
             asked.append(
                 Asked("Telegram", f"telegram:{room.id}", str(said["message_id"]), text, lambda r=room: r.posts)
@@ -227,6 +228,9 @@ async def _serve_and_kill(home: Path, kills: int, seed: int) -> None:
                     break
     _report(asked)
     print(f"Database whole after {whole} of {kills} kills.")
+    received = {message for (message,) in _query(home, "SELECT message FROM receipts")}
+    uncommitted = sum(not (each.shown_as_failed or each.id in received) for each in asked if each.interaction)
+    print("Slash commands that were acknowledged and never committed:", uncommitted)
     print("Left in the inbox:", len(_query(home, "SELECT 1 FROM inbox")))
     print("Errors in the log:", (home / "log").read_text().count(" ERROR "))
 

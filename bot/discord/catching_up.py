@@ -40,9 +40,13 @@ class CatchUp:
         self._behind: set[int] | None = set()
         """The channels that are still to be fetched. None until Discord has said which they are."""
         self._held: dict[int, list[Callable[[], object]]] = {}
+        self._newest_before: dict[int, int | None] = {}
         self._slots = asyncio.Semaphore(_AT_ONCE)
 
     def in_order(self, channel_id: int, handle: Callable[[], object]) -> None:
+        if self._behind is None and (channel := self._client.get_channel(channel_id)):
+            # discord.py is about to overwrite this with a live message's id, which is no sign of a gap.
+            self._newest_before.setdefault(channel_id, getattr(channel, "last_message_id", None))
         if self._behind is None or channel_id in self._behind:
             self._held.setdefault(channel_id, []).append(handle)
         else:
@@ -52,6 +56,7 @@ class CatchUp:
         """A new session has begun, into which Discord replays nothing. `run` must follow."""
         self._behind, self._bookmark.frozen = None, True
         self._described.clear()
+        self._newest_before.clear()
 
     def note_described(self) -> None:
         """Discord has described every server that it is going to."""
@@ -77,7 +82,8 @@ class CatchUp:
             channels: list[discord.TextChannel | discord.VoiceChannel | discord.Thread]
             channels = [*guild.text_channels, *guild.voice_channels, *guild.threads]
             for channel in channels:
-                if (newest := channel.last_message_id or 0) > since and _is_readable(channel):
+                newest = self._newest_before.get(channel.id, channel.last_message_id) or 0
+                if newest > since and _is_readable(channel):
                     active.append((newest, channel))
         if len(active) > MAX_CONVERSATIONS:
             log.warning("I will catch up on only the latest %d of %d conversations.", MAX_CONVERSATIONS, len(active))

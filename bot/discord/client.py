@@ -237,7 +237,8 @@ class _Client(discord.Client):
         await self._is_own_thread(event.channel_id)
         async with reporting():
             edited = await with_paste(read_message(self, event.message, place))
-            await self._chat.amend(place, edited.id, edited.words)
+            has_roles = isinstance(event.message.author, discord.Member)
+            await self._chat.amend(place, edited.id, edited.words, author=edited.author if has_roles else None)
 
     async def _erase(self, guild_id: int | None, channel_id: int, message_ids: Iterable[int]) -> None:
         await self._is_own_thread(channel_id)

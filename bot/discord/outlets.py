@@ -21,7 +21,7 @@ FAULTS = (discord.HTTPException, aiohttp.ClientError, OSError)
 
 _RETRY_SECONDS = (0.5, 2.0, 5.0)
 _TYPING_SECONDS = 8
-_COMMIT_SECONDS = 1.0
+_COMMIT_SECONDS = 2.0
 _UNKNOWN_WEBHOOK, _ALREADY_ACKNOWLEDGED, _EXPIRED_TOKEN = 10015, 40060, 50027
 _MISSING_PERMISSION, _CANNOT_REPLY, _AUTOMOD = 50013, 160002, 200000
 _BLOCKED = "This server's AutoMod blocked my reply, so please ask in another way or tell a moderator."

@@ -57,7 +57,8 @@ class Dispatcher:
             await self._message(update.message, taken)
         elif edited := update.edited_message:
             command, message = command_in(edited), message_of(self._api, edited)
-            await self._chat.amend(message.place, message.id, command.argument if command else message.words)
+            words = command.argument if command else message.words
+            await self._chat.amend(message.place, message.id, words, author=message.author)
         elif update.callback_query:
             await self._press(update.callback_query)
         elif update.inline_query:

@@ -128,6 +128,14 @@ async def test_lists_take_mentions(discord, moderate, change):
     assert await discord.wait_for_reply(await discord.slash("ask", "When?"), "nine")
 
 
+async def test_an_edit_by_someone_whom_the_lists_now_shut_out_is_not_stored(discord, prompt):
+    said = await discord.say("Before")
+    allow = f"allow <@&{discord.general.guild.moderator_role}>"
+    await discord.wait_for_reply(await discord.slash("settings", allow, author=MODERATOR))
+    await discord.edit(said, "After")
+    assert await prompt(author=MODERATOR) == []
+
+
 async def test_an_allowed_role_lets_its_members_in(discord, moderate):
     await moderate("settings", f"allow <@&{discord.general.guild.id}>")
     assert await discord.wait_for_reply(await discord.ask("When?"), "nine")

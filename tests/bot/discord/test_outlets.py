@@ -129,7 +129,8 @@ class Parrot:
     async def unanswered(self, platform):
         return []
 
-    async def hear(self, event, outlet, open_thread=None):
+    async def hear(self, event, outlet, open_thread=None, *, taken=lambda: None):
+        taken()
         await outlet.send(self.post)
 
     invoke = hear

@@ -11,6 +11,7 @@ services:
       QUOTH_HOME: /data/home # Whatever .env says: data outside the volume is lost with the container.
     volumes:
       - data:/data
+    # network_mode: host # For the webhook or the metrics, which listen only on loopback.
     init: true
     restart: unless-stopped
     stop_grace_period: 90s

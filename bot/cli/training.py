@@ -4,7 +4,7 @@ import asyncio
 import dataclasses
 import json
 import tempfile
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
@@ -12,10 +12,14 @@ from typing import TYPE_CHECKING, Any, TypeVar
 import click
 
 from bot.cli.opening import opened
-from engine.settings import Settings
+from engine.selection.names import HEADS
+from engine.settings import DEFAULT_ENCODER, Settings
 
 if TYPE_CHECKING:
     import torch
+
+    from engine.selection.texts import Encode
+    from engine.training.choices import Choice
 
 Function = TypeVar("Function", bound=Callable[..., None])
 
@@ -34,6 +38,12 @@ class _Run:
         from engine.device import pick_device
 
         return pick_device(Settings.load().device)
+
+    def features(self, name: str, choices: "Sequence[Choice]") -> "Encode":
+        from engine.encoder import Encoder
+        from engine.training.choices import frozen_features
+
+        return frozen_features(Encoder(DEFAULT_ENCODER, self.device), self.work / f"{name}.pickle", choices)
 
 
 def _takes_run(command: Function) -> Function:
@@ -100,6 +110,49 @@ def quotes(folder: Path | None, epochs: int, **options: Any) -> None:
     start = weights_file("cagar", None) if folder else None
     train_quotes(bank, run.device, run.out, run.work, epochs=epochs, seed=run.seed, start=start)
     finish_bank(run.device, run.out, seed=run.seed)
+
+
+@train.command()
+@click.argument("folder", type=_EXISTING)
+@click.argument("suites", nargs=-1, type=_EXISTING)
+@click.option("--name", "names", type=click.Choice(HEADS), multiple=True, help="Train only this one. May be repeated.")
+@_takes_run
+def selector(folder: Path, suites: tuple[Path, ...], names: tuple[str, ...], **options: Any) -> None:
+    """Train the sentence selectors on a folder that holds wow_fsb/ and topical_chat/, and on suites' answers."""
+    from engine.training.selectors import train_selector
+    from engine.training.sentence_sets import shippable_choices
+
+    run = _Run(**options)
+    choices = shippable_choices(folder, suites, run.seed)
+    encode = run.features("sentences", choices)
+    for name in names or HEADS:
+        train_selector(name, choices, encode, run.out, seed=run.seed)
+
+
+@train.command()
+@click.argument("files", nargs=-1, type=_EXISTING)
+@_takes_run
+def csn(files: tuple[Path, ...], **options: Any) -> None:
+    """Train CSN for approved answers on the built-in examples, and on any files in their format."""
+    from engine.training.approved import frozen_models, read_spaces, train_approval
+    from engine.training.conversations import TEXT
+
+    run = _Run(**options)
+    spaces = list(read_spaces([*sorted((TEXT / "approved").glob("*.txt")), *files]))
+    train_approval(spaces, *frozen_models(run.device, run.work), run.out, run.work, seed=run.seed)
+
+
+@train.command()
+@click.argument("files", nargs=-1, type=_EXISTING)
+@_takes_run
+def kpn(files: tuple[Path, ...], **options: Any) -> None:
+    """Train KPN for /guide on the built-in guides, and on any files in their format."""
+    from engine.training.conversations import TEXT
+    from engine.training.guides import played_guides, train_guide
+
+    run = _Run(**options)
+    choices = played_guides([*sorted((TEXT / "guides").glob("*.txt")), *files], run.seed)
+    train_guide(choices, run.features("guides", choices), run.out, seed=run.seed)
 
 
 @click.command("eval")

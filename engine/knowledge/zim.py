@@ -55,7 +55,7 @@ def open_archive(path: Path) -> "Archive":
 def count_articles(path: Path) -> int:
     """Zero for one that cannot be opened now."""
     try:
-        return open_archive(path).article_count
+        return int(open_archive(path).article_count)
     except QuothError:
         return 0
 

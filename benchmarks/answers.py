@@ -105,7 +105,9 @@ def reranked(model: AnswerRanker, examples: Sequence[Example], rankings: Sequenc
 def is_exact(workshop: Workshop, example: Example, ranking: Sequence[Ranked]) -> bool:
     """Of the reader's span in the passage that a reply would rest on."""
     contenders = read_contenders(workshop.reader, example.question, ranking)
-    best = select_answers(workshop.cross, example.question, contenders)[0].passage
+    best = select_answers(
+        lambda texts: workshop.cross([(example.question, text) for text in texts])[:, 0].tolist(), contenders
+    )[0].passage
     span = next(each.span.text for each in contenders if each.ranked.passage == best)
     return any(contains(span, [answer]) and contains(answer, [span]) for answer in example.case.answers)
 

@@ -9,7 +9,6 @@ import torch
 
 from benchmarks import dialogues
 from benchmarks.dialogues import batches, ranking_scores, some, takes_data
-from engine.dialogue import Turn
 from engine.encoder import Encoder
 from engine.evaluation.metrics import percent
 from engine.selection.guide import Guide
@@ -73,8 +72,7 @@ def guides() -> None:
     cases = played_guides([Path(__file__).with_name("guides.txt")], seed=1, plays=10)
     noticed, skipped, goals, first, precise, silent = [], [], [], [], [], []
     for case in cases:
-        turns = [Turn("bot" if age in case.own else "user", text) for age, text in enumerate(case.context)][::-1]
-        step = guide(turns, case.goals, case.document)
+        step = guide(case.turns, case.goals, case.document)
         for place in range(len(case.goals)):
             (noticed if place in case.covered else skipped).append(place in step.covered)
         goals.append(step.goal == first_open(case))

@@ -15,6 +15,7 @@ from engine.knowledge.documents import Encoding, Wording
 from engine.knowledge.manual import read_manual
 from engine.knowledge.memory_shelf import MemoryShelf
 from engine.quotes.recommender import Recommender
+from engine.ranking.answer_ranker import AnswerRanker
 from engine.ranking.grouping import group_by_meaning
 from engine.ranking.intent import IntentClassifier
 from engine.ranking.languages import MULTILINGUAL_ENCODER
@@ -25,6 +26,9 @@ from engine.ranking.reader import Reader
 from engine.ranking.sketch import Sketcher
 from engine.ranking.tadm import Tadm
 from engine.ranking.verdict import Verdict
+from engine.selection.names import CROSS_ENCODER_NAME, FOR_QUESTIONS, FOR_REMARKS
+from engine.selection.sentences import SentenceScorer, cross_scorer, head_scorer, load_selector
+from engine.selection.texts import Encode, remembering
 from engine.settings import DEFAULT_ENCODER, Settings
 from engine.shipped import load_weights
 
@@ -34,12 +38,13 @@ _WIDTH = 384
 class Models:
     def __init__(self, settings: Settings) -> None:
         self._model = settings.model
+        self._selector = settings.selector
         self._multilingual = settings.multilingual
         self._weights: Path | None = settings.weights
         self.device: torch.device = pick_device(settings.device)
 
     def load_for_replies(self) -> None:
-        _ = self.manual, self.cross, self.reader, self.support, self.intents, self.tadm, self.verdict
+        _ = self.manual, self.cross, self.reader, self.support, self.intents, self.tadm, self.answers, self.verdict
 
     def encode_passages(self, wordings: Sequence[Wording]) -> list[Encoding]:
         return encode_passages(self.sketcher, wordings, self.meaning)
@@ -76,8 +81,24 @@ class Models:
         return load_weights(Tadm(_WIDTH), "tadm", self._weights)
 
     @cached_property
+    def answers(self) -> AnswerRanker:
+        return load_weights(AnswerRanker(_WIDTH), "answers", self._weights)
+
+    @cached_property
     def verdict(self) -> Verdict:
         return load_weights(Verdict(), "verdict", self._weights)
+
+    @cached_property
+    def texts(self) -> Encode:
+        return remembering(self.sketcher.encoder)
+
+    @cached_property
+    def answer_scorer(self) -> SentenceScorer:
+        return self._scorer(self._selector or FOR_QUESTIONS)
+
+    @cached_property
+    def news_scorer(self) -> SentenceScorer:
+        return self._scorer(self._selector or FOR_REMARKS)
 
     @cached_property
     def support(self) -> SupportCheck:
@@ -95,3 +116,8 @@ class Models:
     @cached_property
     def recommender(self) -> Recommender:
         return Recommender(self.device, self._weights)
+
+    def _scorer(self, name: str) -> SentenceScorer:
+        if name == CROSS_ENCODER_NAME:
+            return cross_scorer(self.cross)
+        return head_scorer(load_selector(name, self._weights), self.texts)

@@ -16,7 +16,7 @@ UNKNOWN = (
     "I don't know: that is not in my sources.",
     "I don't know. I can't find that in my sources.",
 )
-CLOSEST = " The closest that they come is “{place}”."
+UNSURE = "I don't know for sure. The closest that my sources come is"
 NOTHING_MORE = ("That is all my sources say on this. Is there anything else that I can look up?",)
 
 SMALL_TALK = {
@@ -86,7 +86,11 @@ def vary(choices: Sequence[str], turns: Sequence[Turn]) -> str:
     return min(choices, key=lambda choice: last_use.get(choice, -1))
 
 
+def closest(place: str, words: str) -> str:
+    return f"{UNSURE} this, in “{place}”: “{words}”" if words else f"{UNSURE} “{place}”."
+
+
 def is_stock(text: str) -> bool:
-    return text.startswith(UNKNOWN) or any(
+    return text.startswith((*UNKNOWN, UNSURE)) or any(
         text in choices for choices in (NOTHING_MORE, (NO_DOCUMENTS,), *SMALL_TALK.values(), *_TRANSLATED.values())
     )

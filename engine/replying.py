@@ -16,6 +16,7 @@ from engine.generation.writing import Writer
 from engine.knowledge.documents import Passage
 from engine.knowledge.library import Library
 from engine.models import Models
+from engine.ranking.cues import split_thread
 from engine.ranking.intent import Intent, is_statement
 from engine.ranking.passage_encoding import labelled
 from engine.ranking.selector import Evidence, select_answers, select_by_words, select_news
@@ -44,7 +45,9 @@ class Replier:
             return
         found = await self._finder.look_up(request, scope)  # 2. Retrieve. 3. Rank. 4. Decide.
         request, retrieval = found.request, found.retrieval
-        evidence = await self._worker(self._select, request, retrieval, turns)  # 5. Select.
+        evidence = (
+            await self._worker(self._select, request, retrieval, turns) if retrieval.answerable else []
+        )  # 5. Select.
         if not evidence:
             yield await self._without_evidence(request, retrieval, turns, scope)
             return
@@ -92,21 +95,20 @@ class Replier:
         return partial(self._models.foreign_support, request.language) if request.foreign else self._models.support
 
     def _select(self, request: Request, retrieval: Retrieval, turns: Sequence[Turn]) -> list[Evidence]:
-        if not retrieval.answerable:
-            return []
-        question, best = request.reading.question, retrieval.ranked[0].passage
+        best = retrieval.ranked[0].passage
+        context = [request.reading.question, *(turn.text for turn in reversed(split_thread(turns)[0][:-1]))]
         if (meaning := self._models.meaning) and request.gist:
             return [select_by_words(request.content, best, meaning.match(request.gist, best).sentences)]
         if request.foreign:
             return [select_by_words(request.content, best)]
         if retrieval.contenders:
-            return select_answers(self._models.cross.classify, question, retrieval.contenders)
+            return select_answers(partial(self._models.answer_scorer, context), retrieval.contenders)
         if request.intent == Intent.MORE:
             same = [ranked.passage for ranked in retrieval.ranked if ranked.passage.document == best.document]
-            news = (select_news(None, question, passage, turns) for passage in same)
+            news = (select_news(None, passage, turns) for passage in same)
         else:
             related = [ranked.passage for ranked in retrieval.ranked[:_NEWS_PASSAGES] if is_related(ranked)]
-            news = (select_news(self._models.cross.classify, question, passage, turns) for passage in related)
+            news = (select_news(partial(self._models.news_scorer, context), passage, turns) for passage in related)
         return next(([evidence] for evidence in news if evidence), [])
 
     async def _without_evidence(
@@ -127,10 +129,11 @@ class Replier:
             return Reply(phrases.NO_DOCUMENTS, "unknown")
         if refusal := phrases.translated("unknown", request.language.name):
             return Reply(refusal, "unknown")
-        refusal, best = phrases.vary(phrases.UNKNOWN, turns), retrieval.ranked[:1]
-        if retrieval.confidence > _NEAR_MISS and (place := best[0].passage.heading or best[0].passage.title):
-            refusal += phrases.CLOSEST.format(place=place)
-        return Reply(refusal, "unknown")
+        if retrieval.confidence > _NEAR_MISS:
+            closest, *_ = await self._worker(self._select, request, retrieval, turns)
+            place = closest.passage.heading or closest.passage.title or closest.passage.document
+            return Reply(phrases.closest(place, "" if closest.is_literal else " ".join(closest.lead)), "unknown")
+        return Reply(phrases.vary(phrases.UNKNOWN, turns), "unknown")
 
 
 def _small_talk(intent: Intent, turns: Sequence[Turn], scope: Scope, language: str = "") -> Reply:

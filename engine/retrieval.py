@@ -12,6 +12,7 @@ from engine.knowledge.documents import Passage
 from engine.knowledge.index import ShelfIndex
 from engine.knowledge.terms import terms, words
 from engine.models import Models
+from engine.ranking.answer_ranker import prefer_answers
 from engine.ranking.candidates import SIGNALS, Candidates, find_candidates
 from engine.ranking.cues import Segment, previous_message, split_thread
 from engine.ranking.foreign import confidence_by_meaning, rank_by_meaning, rank_by_words, shares_enough_words
@@ -147,13 +148,14 @@ def decide(models: Models, request: Request, candidates: Candidates, stored: Seq
         return Retrieval(ranked, [], bool(best.signals[0, SIGNALS.index("covered")] >= _SAME_SUBJECT))
     if request.intent == Intent.REMARK:
         return Retrieval(ranked, [], is_related(best))
+    ranked = prefer_answers(models.answers, question, request.reading.sketches[0].leading, ranked)
     contenders = read_contenders(models.reader, question, ranked)
     previous = previous_message(request.reading.cues)
     confidence = models.verdict.confidence(
         verdict_features(models.cross.classify, question, previous, ranked, contenders)
     )
     # "Where are you based?" sounds personal, and is a question for the documents if they plainly answer it.
-    if request.intent != Intent.QUESTION and best.cross < _PLAINLY_ANSWERED:
+    if request.intent != Intent.QUESTION and ranked[0].cross < _PLAINLY_ANSWERED:
         confidence = 0.0
     return Retrieval(ranked, contenders, confidence > 0.5, confidence)
 

@@ -10,6 +10,7 @@ from dotenv import dotenv_values
 from platformdirs import user_data_path
 
 from engine.errors import QuothError
+from engine.selection.names import SELECTORS
 
 DEFAULT_MODEL = "HuggingFaceTB/SmolLM2-1.7B-Instruct"
 DEFAULT_ENCODER = "sentence-transformers/all-MiniLM-L6-v2"
@@ -65,7 +66,7 @@ class Settings:
             model_name=values.get("QUOTH_MODEL_NAME"),
             model_key=values.get("QUOTH_MODEL_KEY"),
             multilingual=_switch(values, "QUOTH_MULTILINGUAL"),
-            selector=values.get("QUOTH_SELECTOR", "").lower() or None,
+            selector=_choice(values, "QUOTH_SELECTOR", SELECTORS) if "QUOTH_SELECTOR" in values else None,
             device=values.get("QUOTH_DEVICE", cls.device).lower(),
             weights=_folder(values, "QUOTH_WEIGHTS"),
             unsourced=_switch(values, "QUOTH_UNSOURCED"),

@@ -1,5 +1,7 @@
 """The only markup in a reply: `code` and fenced blocks."""
 
+from collections.abc import Sequence
+
 import regex
 
 from bot.chat.outlet import Span
@@ -26,6 +28,19 @@ def parse(text: str) -> tuple[Span, ...]:
         start = match.end()
     spans.append(Span(text[start:]))
     return tuple(span for span in spans if span.text)
+
+
+def highlight(spans: Sequence[Span], words: str | None) -> tuple[Span, ...]:
+    """Sets `words` in bold where they first stand whole in plain text. Code already stands out."""
+    for place, span in enumerate(spans):
+        if (
+            words
+            and span.style == "plain"
+            and (found := regex.search(rf"(?<!\w){regex.escape(words)}(?!\w)", span.text))
+        ):
+            parts = Span(span.text[: found.start()]), Span(words, "bold"), Span(span.text[found.end() :])
+            return (*spans[:place], *(part for part in parts if part.text), *spans[place + 1 :])
+    return tuple(spans)
 
 
 def parse_unfinished(text: str) -> tuple[Span, ...]:

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from bot.chat.markup import parse
+from bot.chat.markup import highlight, parse
 from bot.chat.outlet import Span
 from bot.chat.splitting import text_of
 from engine.dialogue import MAX_MESSAGE_CHARACTERS, Citation
@@ -222,7 +222,7 @@ def excerpts(citations: Sequence[Citation]) -> tuple[Span, ...]:
     for citation in dict.fromkeys(citations):
         if (source := _source(citation)) != previous:
             spans += [Span("\n\n"), previous := source]
-        words = parse(citation.excerpt)
+        words = highlight(parse(citation.excerpt), citation.answer)
         has_block = any(span.style == "block" for span in words)
         spans += [Span("\n"), *words] if has_block else [Span("\n“"), *words, Span("”")]
     return tuple(spans)

@@ -11,6 +11,8 @@ from typing import TYPE_CHECKING, Any, TypeVar
 
 import click
 
+from bot.chat.markup import highlight
+from bot.chat.outlet import Span
 from bot.cli.opening import Installation, opened
 from engine.cases import Case, read_cases
 from engine.dialogue import OPERATOR_SPACE, Citation, Reply, Scope, Turn
@@ -103,21 +105,21 @@ def quote(count: int, bank: Path | None, **given: Any) -> None:
 async def _run(
     given: _Input,
     handle: Callable[["Engine", Case, Scope], Awaitable[Row]],
-    show: Callable[[Row], str],
+    show: Callable[[Row], list[Span]],
     refusal: Callable[[str], Row],
     prepare: Callable[[Installation], Awaitable[None]] | None = None,
 ) -> None:
     """In a batch, a message that chat would refuse gets its line too, with the reason under `error`."""
     from bot.chat.answering import objection
-    from bot.cli.screen import printable
+    from bot.cli.screen import render
 
     cases = given.cases()
     if not given.batch and (reason := objection(cases[0].turns[-1].text)):
         raise QuothError(reason)
     async with opened() as installation:
         engine, space = installation.engine, given.space
-        in_use = await engine.library.revisions([Shelf(space)]) or await engine.quote_store.revisions([space])
-        if not (in_use or await installation.has_space(space)):
+        has_documents = await engine.library.revisions([Shelf(space)]) or await engine.library.archives([Shelf(space)])
+        if not (has_documents or await engine.quote_store.revisions([space]) or await installation.has_space(space)):
             raise QuothError(f"There is no space called {space!r}. `quoth spaces` lists them.")
         if prepare:
             await prepare(installation)
@@ -128,7 +130,7 @@ async def _run(
                 row.pop("passages", None)
                 click.echo(json.dumps({"id": case.id, **row}))
             else:
-                click.echo(json.dumps(row) if given.as_json else printable(show(row)))
+                click.echo(json.dumps(row) if given.as_json else render(show(row)))
 
 
 async def answer_case(engine: "Engine", case: Case, scope: Scope) -> Row:
@@ -170,22 +172,25 @@ def _label(source: Row) -> str:
     return ", ".join(filter(None, [source["title"] or source["document"], source["location"], source["link"]]))
 
 
-def _show_answer(row: Row) -> str:
-    sources = [f"[{number}] {_label(each)}\n    {each['excerpt']}" for number, each in enumerate(row["sources"], 1)]
-    return "\n\n".join([row["text"], *sources])
+def _show_answer(row: Row) -> list[Span]:
+    spans = [Span(row["text"])]
+    for number, each in enumerate(row["sources"], 1):
+        spans += [Span(f"\n\n[{number}] {_label(each)}\n    "), *highlight([Span(each["excerpt"])], each["answer"])]
+    return spans
 
 
-def _show_hits(row: Row) -> str:
+def _show_hits(row: Row) -> list[Span]:
     if not row["passages"]:
-        return "There are no documents yet. Add some with `quoth learn PATH_OR_URL`."
+        return [Span("There are no documents yet. Add some with `quoth learn PATH_OR_URL`.")]
     hits = [
         f"{number:>2}. {_label(each)}\n    {' '.join(each['excerpt'].split())[:110]}"
         for number, each in enumerate(row["passages"], 1)
     ]
-    return "\n".join(hits if row["answerable"] else ["None of these seems to answer that.", *hits])
+    return [Span("\n".join(hits if row["answerable"] else ["None of these seems to answer that.", *hits]))]
 
 
-def _show_quotes(row: Row) -> str:
+def _show_quotes(row: Row) -> list[Span]:
     if not row["fits"]:
-        return "I have no quote that fits this moment."
-    return "\n".join(" — ".join(filter(None, [f"“{each['text']}”", each["author"]])) for each in row["quotes"])
+        return [Span("I have no quote that fits this moment.")]
+    lines = (" — ".join(filter(None, [f"“{each['text']}”", each["author"]])) for each in row["quotes"])
+    return [Span("\n".join(lines))]

@@ -19,6 +19,7 @@ from engine.generation.served import ServedWriter
 from engine.generation.support import ENTAILMENT_MODEL
 from engine.hub import local_folder
 from engine.quotes.cagar import QUOTE_ENCODER
+from engine.ranking.languages import MULTILINGUAL_ENCODER
 from engine.ranking.ranker import CROSS_ENCODER
 from engine.ranking.reader import READER
 from engine.settings import DEFAULT_ENCODER, DEFAULT_MODEL, Settings
@@ -36,7 +37,8 @@ def check_machine(settings: Settings) -> Iterator[Finding]:
     folders: dict[str, Path | None] = {}
     if settings.model_is_served:
         yield asyncio.run(_served(settings))
-    for name in SMALL_MODELS if settings.model_is_served else (settings.model, *SMALL_MODELS):
+    small = [*SMALL_MODELS, *[MULTILINGUAL_ENCODER] * settings.multilingual]
+    for name in small if settings.model_is_served else (settings.model, *small):
         try:
             folders[name] = local_folder(name)
         except QuothError as error:

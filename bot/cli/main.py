@@ -11,6 +11,7 @@ from bot.cli.backup import backup, restore
 from bot.cli.doctor import doctor
 from bot.cli.learn import learn, sources
 from bot.cli.quotes import quotes
+from bot.cli.serve import serve
 from bot.cli.spaces import invite, spaces
 from bot.cli.training import evaluate, train
 from bot.cli.transfer import transfer
@@ -63,6 +64,7 @@ for command in (
     backup,
     restore,
     transfer,
+    serve,
     train,
     evaluate,
 ):

@@ -1,6 +1,7 @@
 """`quoth`: every platform whose token is set, or else the terminal chat."""
 
 import asyncio
+import gc
 import logging
 import sys
 from collections.abc import AsyncIterator, Awaitable, Callable, Mapping
@@ -49,6 +50,13 @@ async def run(settings: Settings) -> None:
     log.info("Stopped.")
 
 
+async def _settle(warm_up: Callable[[], Awaitable[None]]) -> None:
+    """What is loaded by then stays for good, and every full collection that walked it would stall the event loop."""
+    await warm_up()
+    gc.collect()
+    gc.freeze()
+
+
 async def serve_all(
     chat: Chat,
     settings: Settings,
@@ -81,7 +89,7 @@ async def serve_all(
             pause = min(2 * pause, _LONGEST_RESTART_SECONDS)
 
     serving = {asyncio.create_task(serve(name)) for name in platforms}
-    warming = asyncio.ensure_future(warm_up())
+    warming = asyncio.ensure_future(_settle(warm_up))
     pending = {*serving, warming}
     try:
         while pending & serving:

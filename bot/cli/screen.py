@@ -52,7 +52,7 @@ class Screen:
         return self.message_id
 
     async def edit(self, message_id: str, post: Post) -> None:
-        text = printable("".join(map(_render, post.spans)))
+        text = render(post.spans)
         if post.buttons:
             choices = "  ".join(f"[{number}] {button.label}" for number, button in enumerate(post.buttons, 1))
             text += "\n\n" + phrases.TERMINAL_CHOICE.format(choices=choices)
@@ -72,6 +72,12 @@ class Screen:
 
     def write(self, text: str) -> None:
         click.echo(text, self._output, nl=False)
+
+
+def render(spans: Sequence[Span]) -> str:
+    """Bold is the only thing that the terminal is asked to obey. `click.echo` drops it from a pipe."""
+    texts = ((printable(_render(span)), span.style) for span in spans)
+    return "".join(click.style(text, bold=True) if style == "bold" else text for text, style in texts)
 
 
 def _render(span: Span) -> str:

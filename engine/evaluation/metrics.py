@@ -10,7 +10,7 @@ from nltk.translate.bleu_score import SmoothingFunction, corpus_bleu
 from nltk.translate.meteor_score import meteor_score
 from nltk.translate.nist_score import corpus_nist
 
-from engine.knowledge.terms import terms, words
+from engine.knowledge.terms import terms, units, words
 
 _ARTICLES = {"a", "an", "the"}
 
@@ -77,4 +77,4 @@ class _NoSynonyms:
 
 
 def _normal(text: str) -> list[str]:
-    return [word for word in words(text) if word not in _ARTICLES]
+    return [word for word in units(text) if word not in _ARTICLES]

@@ -8,25 +8,30 @@ from itertools import pairwise, product
 from engine.dialogue import Citation, Reply
 from engine.generation.support import Claim
 from engine.knowledge.documents import Passage
-from engine.knowledge.sentences import is_block
+from engine.knowledge.sentences import is_block, split_sentences
 from engine.knowledge.terms import terms
-from engine.ranking.passage_encoding import labelled
+from engine.ranking.passage_encoding import full_text, labelled
 from engine.ranking.selector import Evidence
 
 _MAX_SENTENCES = 2
 _ENOUGH_WORDS = 30
+_FULL_WORDS, _MAX_WORDS = 40, 65
+_SAID = 0.6
 _SHORT_SPAN = 4
 # A bare yes or no is a claim that no sentence of the source can confirm.
 _YES_OR_NO = re.compile(r"^(?:Yes|No)(?:[,.!;:]\s*|$)(?P<initial>(?:\w(?=\w*[ ,]))?)")
 _ECHO = re.compile(r"^(?:According to|Based on|To \w+) [^,]+, (?!and |or )(?P<initial>\w)")
+_AFTERTHOUGHT = re.compile(r", (?:\w+ing|which|as|so|thus|and thus) [^,]+$")
+_FIRST_PERSON = re.compile(r"(?:^|(?<=[a-z,] ))I\b(?!\.)|\b(?:[Mm]y|me|myself)\b")
 _ADDITION = re.compile(
     r",? (?:(?:primarily|mainly|largely) due to|leading to|resulting in) .*|, (?:which|making) [^,]*$"
 )
 
 
-def cite(passage: Passage, excerpt: str) -> Citation:
+def cite(passage: Passage, excerpt: str, answer: str | None = None) -> Citation:
     location = ", ".join(part for part in (passage.heading, passage.position) if part)
-    return Citation(passage.document, passage.title, excerpt, passage.link, location or None)
+    answer = answer if answer and answer in excerpt else None
+    return Citation(passage.document, passage.title, excerpt, passage.link, location or None, answer)
 
 
 @dataclass
@@ -45,10 +50,12 @@ class Answer:
 
     def offer(self, sentence: str, shares: Sequence[float], check: Callable[[Claim], bool]) -> None:
         """Keeps the sentence if a passage that helped to write it supports it. One that fails ends the reply."""
-        sentence = _YES_OR_NO.sub(_capitalise, sentence)
+        sentence = self._without_afterthought(_YES_OR_NO.sub(_capitalise, sentence))
         if not sentence or sentence in self._sentences:
             return
         self.is_complete = True
+        if sentence.endswith(":"):  # What it introduces would be the model's own code or list.
+            return
         for wording, place in product(_wordings(sentence), sorted(range(len(shares)), key=lambda at: -shares[at])):
             evidence = self.evidence[place]
             grounds = _grounds(wording, evidence.sentences)
@@ -63,16 +70,46 @@ class Answer:
 
     def finish(self) -> Reply:
         """If the model said nothing that may be shown, the source speaks."""
-        if not self.text:
-            best = self.evidence[0]
-            quoted = _join(best.passage.text, best.lead if best.is_literal else best.sentences)
-            return Reply(quoted, "grounded", (cite(best.passage, quoted),), verbatim=True)
+        text, used, best = self.text, self._used, self.evidence[0]
+        if verbatim := not text:
+            shown = best.lead if best.is_literal else best.sentences
+            text, used = _join(best.passage.text, shown), {0: set(shown)}
+            text = text if best.is_literal else _voiced(text)
         citations = []
-        for place, used in self._used.items():
+        for place, grounds in used.items():
             evidence = self.evidence[place]
-            grounds = [sentence for sentence in evidence.sentences if sentence in used]
-            citations.append(cite(evidence.passage, _join(evidence.passage.text, grounds)))
-        return Reply(self.text, "grounded", tuple(citations))
+            added = _elaboration(text, evidence, grounds) if len(used) == 1 and not evidence.is_literal else []
+            text = " ".join([text, *map(_voiced, added)])
+            cited = sorted({*grounds, *added}, key=split_sentences(evidence.passage.text).index)
+            citations.append(cite(evidence.passage, _join(evidence.passage.text, cited), evidence.answer))
+        return Reply(text, "grounded", tuple(citations), verbatim)
+
+    def _without_afterthought(self, sentence: str) -> str:
+        """A small model likes to end on a conclusion of its own, too short to sink the sentence in the check."""
+        if (clause := _AFTERTHOUGHT.search(sentence)) is None:
+            return sentence
+        said = set(terms(clause[0]))
+        novel = said.difference(*(terms(full_text(each.passage)) for each in self.evidence))
+        return sentence[: clause.start()] + "." if novel and 2 * len(novel) >= len(said) else sentence
+
+
+def _elaboration(text: str, evidence: Evidence, grounds: set[str]) -> list[str]:
+    """An open question deserves more than a line. The rest is the source's own sentences, which need no check."""
+    added: list[str] = []
+    last = max(grounds, key=evidence.passage.text.find)
+    for sentence in evidence.further:
+        length, own = len(text.split()), set(terms(sentence))
+        is_new = sentence not in grounds and len(own & set(terms(text))) < _SAID * len(own)
+        has_room = length < _FULL_WORDS and length + len(sentence.split()) <= _MAX_WORDS
+        if is_new and has_room and evidence.can_follow(last, sentence):
+            added.append(last := sentence)
+            text += f" {sentence}"
+    return added
+
+
+def _voiced(words: str) -> str:
+    """A source's "I" is not the bot."""
+    return f"“{words}”" if _FIRST_PERSON.search(words) else words
 
 
 def _wordings(sentence: str) -> list[str]:

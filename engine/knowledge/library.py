@@ -168,7 +168,9 @@ class Library:
                 old = delete(passages).where(passages.c.id.in_([row.id for row in rows]))
                 alive = set(await connection.scalars(old.returning(passages.c.id)))
                 renewed = [
-                    {**row._asdict(), **vars(encoding), "id": None, "encoder": name}
+                    {key: value for key, value in row._asdict().items() if key != "id"}
+                    | vars(encoding)
+                    | {"encoder": name}
                     for row, encoding in zip(rows, encodings, strict=True)
                     if row.id in alive
                 ]

@@ -1,9 +1,9 @@
 """Step 5 of a reply: the sentences that matter, behind a hard gate."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from itertools import takewhile
+from itertools import pairwise, takewhile
 
 import regex
 
@@ -12,11 +12,14 @@ from engine.knowledge.documents import Passage
 from engine.knowledge.sentences import is_block, split_sentences
 from engine.knowledge.terms import terms
 from engine.ranking.passage_encoding import full_text, labelled
-from engine.ranking.ranker import CrossScorer
 from engine.ranking.reader import Span
 from engine.ranking.verdict import Contender
 
+Score = Callable[[Sequence[str]], list[float]]
+"""Each sentence's logit, given the conversation."""
+
 _GATE = 3.0
+_FURTHER_GATE = 6.0
 _MAX_SENTENCES = 3
 _MAX_WORDS = 70
 _MAX_SCORED = 20
@@ -25,6 +28,7 @@ _RIVAL = 0.5
 _SAID = 0.7
 _CLOSE_SECOND = 0.1
 _LEANS_BACK = regex.compile(r"(?:This|That|These|Those|Such|Instead|However|Otherwise|Then|Both)\b")
+_PRONOUN = regex.compile(r"(?:He|She|It|They|His|Her|Its|Their|There|But|And|So|Or|Also)\b")
 _ITEM = regex.compile(r"[-*•] ")
 
 
@@ -38,25 +42,31 @@ class Evidence:
     weight: float = 1.0
     answer: str | None = None
     """The reader's span, when it is sure of one."""
+    further: tuple[str, ...] = ()
+    """Plain sentences that also bear on an open question, best first."""
 
     @property
     def is_literal(self) -> bool:
         """Code, steps and lists are copied whole."""
         return any(is_block(sentence) for sentence in self.lead) or sum(map(_is_item, self.lead)) > 1
 
+    def can_follow(self, earlier: str, sentence: str) -> bool:
+        """A sentence that points back makes sense only after its own neighbour."""
+        if not (_LEANS_BACK.match(sentence) or _PRONOUN.match(sentence)):
+            return True
+        return (earlier, sentence) in pairwise(split_sentences(self.passage.text))
 
-def select_answers(cross: CrossScorer, question: str, contenders: Sequence[Contender]) -> list[Evidence]:
+
+def select_answers(score: Score, contenders: Sequence[Contender]) -> list[Evidence]:
     """Evidence from each passage that is still in contention once it has been read."""
     odds = [each.ranked.probability * (0.1 + _sigmoid(each.span.margin / 2)) for each in contenders]
     kept = sorted(range(len(odds)), key=lambda place: -odds[place])
     kept = [place for place in kept if odds[place] >= _RIVAL * max(odds)]
     total = sum(odds[place] for place in kept)
-    return [
-        _answer(cross, question, contenders[at].ranked.passage, contenders[at].span, odds[at] / total) for at in kept
-    ]
+    return [_answer(score, contenders[at].ranked.passage, contenders[at].span, odds[at] / total) for at in kept]
 
 
-def select_news(cross: CrossScorer | None, remark: str, passage: Passage, turns: Sequence[Turn]) -> Evidence | None:
+def select_news(score: Score | None, passage: Passage, turns: Sequence[Turn]) -> Evidence | None:
     """The most relevant sentence that nobody has said yet or, without a scorer, the next one."""
     sentences = split_sentences(passage.text)
     said = [set(terms(text)) for turn in turns for text in (turn.text, *turn.quoted)]
@@ -69,8 +79,9 @@ def select_news(cross: CrossScorer | None, remark: str, passage: Passage, turns:
     if not fresh:
         return None
     best = fresh[0]
-    if cross:
-        best = fresh[int(cross([(remark, labelled(passage, sentences[place])) for place in fresh]).argmax())]
+    if score:
+        scores = score([labelled(passage, sentences[place]) for place in fresh])
+        best = fresh[scores.index(max(scores))]
     lead = tuple(sentences[place] for place in _unit(sentences, best))
     return Evidence(passage, lead, lead)
 
@@ -93,17 +104,21 @@ def select_by_words(question: str, passage: Passage, closeness: Sequence[float] 
     return Evidence(passage, tuple(sentences[at] for at in sorted(chosen)), tuple(sentences[at] for at in lead))
 
 
-def _answer(cross: CrossScorer, question: str, passage: Passage, span: Span, weight: float) -> Evidence:
+def _answer(score: Score, passage: Passage, span: Span, weight: float) -> Evidence:
     sentences = split_sentences(passage.text)
     holder = _holder(passage, sentences, span)
     sure = holder is not None and span.margin > 3 and span.certainty > 0.4
     if holder is not None and sure:
-        order = [holder]
+        order, further = [holder], []
     else:
-        scores = cross([(question, labelled(passage, sentence)) for sentence in sentences[:_MAX_SCORED]])[:, 0].tolist()
+        scores = score([labelled(passage, sentence) for sentence in sentences[:_MAX_SCORED]])
+        least = max(scores) - _FURTHER_GATE
         if holder is not None and holder < len(scores):
             scores[holder] += 4 * _sigmoid(span.margin / 2)
         order = sorted(range(len(scores)), key=lambda place: -scores[place])
+        further = [
+            sentences[place] for place in order if scores[place] >= least and _adds_to(sentences, order[0], place)
+        ]
         order = [place for place in order if scores[place] >= max(scores) - _GATE][:_MAX_SENTENCES]
 
     lead = _unit(sentences, order[0])
@@ -120,6 +135,7 @@ def _answer(cross: CrossScorer, question: str, passage: Passage, span: Span, wei
         tuple(sentences[place] for place in lead),
         weight,
         span.text if sure else None,
+        tuple(further),
     )
 
 
@@ -150,6 +166,19 @@ def _unit(sentences: Sequence[str], place: int) -> range:
     items = len(list(takewhile(_is_item, rest))) if sentences[place].endswith(":") or _is_item(sentences[place]) else 0
     introduces = bool(rest) and (sentences[place].endswith(":") or is_block(rest[0]))
     return range(place, place + 1 + max(items, introduces))
+
+
+def _adds_to(sentences: Sequence[str], lead: int, place: int) -> bool:
+    """A whole sentence of prose, and not the answer to another question of a FAQ."""
+    sentence = sentences[place]
+    is_prose = sentence[:1].isupper() and sentence.endswith((".", "!")) and len(sentence.split()) > _CURT_WORDS
+    between = sentences[min(lead, place) : max(lead, place)][1:]
+    return (
+        is_prose
+        and not is_block(sentence)
+        and len(_unit(sentences, place)) == 1
+        and not any(map(_is_question, between))
+    )
 
 
 def _is_question(sentence: str) -> bool:

@@ -7,6 +7,7 @@ import torch
 from torch import Tensor, nn
 
 from engine.knowledge.terms import words
+from engine.ranking.answer_ranker import FACTOID
 from engine.ranking.candidates import SIGNALS
 from engine.ranking.passage_encoding import full_text
 from engine.ranking.ranker import CrossScorer, Ranked
@@ -16,7 +17,6 @@ SpanReader = Callable[[Sequence[tuple[str, str]]], list[Span]]
 
 _CONTENDERS = 2
 _CONTESTED = 0.3
-_FACTOID = {"who", "whom", "whose", "when", "where", "which", "what", "many", "much", "long"}
 _YES_OR_NO = {"is", "are", "was", "were", "do", "does", "did", "can", "could", "should", "will", "would", "has", "have"}
 _PERSONAL = {"i", "me", "my", "we", "you"}
 _PRIOR = 0.5  # Log-odds: more questions have an answer than not.
@@ -53,7 +53,7 @@ def verdict_features(
         return torch.tensor([0, relevance / 5, margin, cosine, 0, 0, 0, 0])
     if previous:
         relevance = max(relevance, float(cross([(f"{previous} {question}", full_text(top.passage))])))
-    wants_span = is_open and not _FACTOID.isdisjoint(said)
+    wants_span = is_open and not FACTOID.isdisjoint(said)
     return torch.tensor([1, 0, 0, 0, relevance / 5, margin * wants_span, cosine, top.probability])
 
 

@@ -2,7 +2,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from bot.chat.markup import parse
+from bot.chat.markup import highlight, parse
 from bot.chat.outlet import Span
 from bot.chat.splitting import text_of
 
@@ -30,3 +30,9 @@ def test_only_delimiters_are_dropped(text):
         return [character for character in text if character not in "`~ \r\n"]
 
     assert words(text_of(parse(text))) == words(text)
+
+
+def test_an_answer_is_set_in_bold_where_it_stands_whole_outside_code():
+    spans = parse("In 1985 `85` cost 85 pounds.")
+    assert highlight(spans, "85") == (*spans[:2], Span(" cost "), Span("85", "bold"), Span(" pounds."))
+    assert highlight(spans, None) == highlight(spans, "198") == spans

@@ -1,9 +1,12 @@
+from dataclasses import replace
+
 import pytest
 import torch
 
 from engine.generation.citing import Answer
 from engine.generation.support import Claim, SupportCheck, SupportScorer, keeps_facts, load_entailment
 from engine.knowledge.documents import Passage
+from engine.knowledge.sentences import split_sentences
 from engine.ranking.selector import Evidence
 from engine.shipped import load_weights
 
@@ -80,9 +83,39 @@ def test_a_true_sentence_that_misses_the_answer_gives_way_to_the_source():
     answer.offer("The club was founded.", [1.0], keeps_facts)
     assert answer.text == ""
     assert answer.finish().text == "The club was founded in 1921."
+    assert answer.finish().citations[0].answer == "1921"
 
 
 def test_a_reason_that_the_model_made_up_is_cut_off():
     answer = Answer([evidence("Club", "The club moved in 1958.")])
     answer.offer("According to Smith, the club moved in 1958, mainly due to the 1957 flood.", [1.0], keeps_facts)
     assert answer.finish().text == "The club moved in 1958."
+
+
+def test_a_lead_in_is_never_left_hanging():
+    answer = Answer([evidence("Boats", "Book with `boats reserve`.")])
+    answer.offer("Book with this command:", [1.0], keeps_facts)
+    assert answer.finish().text == "Book with `boats reserve`."
+
+
+def test_an_open_answer_goes_on_in_the_sources_words_where_they_make_sense():
+    text = "Rowing is hard work. Coaches meet on Friday. They set the crews. It builds strong legs and a calm mind."
+    first, coaches, they, _ = sentences = split_sentences(text)
+    found = replace(evidence("Rowing", text), sentences=(first,), lead=(first,), further=(sentences[3], coaches, they))
+    answer = Answer([found])
+    answer.offer("Rowing is hard work.", [1.0], keeps_facts)
+    reply = answer.finish()
+    assert (
+        reply.text == reply.citations[0].excerpt == "Rowing is hard work. Coaches meet on Friday. They set the crews."
+    )
+    assert not reply.verbatim
+
+
+def test_a_conclusion_of_the_models_own_is_cut():
+    answer = Answer([evidence("Club", "The club won the cup twice, beating Leander.")])
+    answer.offer("The club won the cup twice, indicating great prestige.", [1.0], keeps_facts)
+    assert answer.text == "The club won the cup twice."
+
+
+def test_a_source_in_the_first_person_is_set_in_quotation_marks():
+    assert Answer([evidence("Review", "I loved my room.")]).finish().text == "“I loved my room.”"

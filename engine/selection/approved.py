@@ -11,7 +11,7 @@ from torch import Tensor, nn
 from engine.dialogue import Turn
 from engine.encoder import Encoder
 from engine.knowledge.sentences import split_sentences
-from engine.knowledge.terms import terms
+from engine.knowledge.terms import terms, words
 from engine.ranking.cues import split_thread
 from engine.ranking.reader import Reader
 from engine.selection.csn import TURNS, Csn
@@ -21,6 +21,7 @@ from engine.selection.vectors import NARROW, cosines
 
 OPINIONS = 7
 
+_SIGNS = 2 * 9 + 5
 _SHORTLIST = 4
 _NEAR = 0.35
 _PLAUSIBLE = -1.5
@@ -52,31 +53,35 @@ class Approved:
 
 
 class Fit(nn.Module):
-    """Logits, [batch]. CSN takes an answer's question and its reply as two responses, and its source as the document.
+    """CSN takes an answer's question and its reply as two responses, and its source as the document.
 
     Answers with a question and those without have a column each in the last layers.
     """
 
     def __init__(self) -> None:
         super().__init__()
-        self.csn, self.salience = Csn("word"), Salience()
+        self.csn, self.salience = Csn("word"), Salience().requires_grad_(False)
         self.matched = nn.Sequential(nn.Dropout(0.3), nn.Linear(2 * 2 * NARROW, 2))
-        self.direct = nn.Linear(2 * 9, 2)
-        self.verdict = nn.Linear(1 + OPINIONS, 2)
+        self.direct = nn.Linear(_SIGNS, 2)
+        self.verdict = nn.Linear(1 + _SIGNS + OPINIONS, 2)
 
     def forward(self, encode: Encode, contexts: Sequence[Sequence[str]], answers: Sequence[Approved]) -> Tensor:
+        """[batch, 1 + signs]: CSN's logit, then the plain signs of a match that it was given."""
         context, document = Texts.of(encode, contexts, TURNS), Texts.of(encode, [each.document for each in answers])
         responses, message = Texts.of(encode, [(each.key, each.reply) for each in answers]), context.first(1)
-        direct = [
+        near = [
             cosines(message.vectors, responses.vectors),  # [batch, 2, 1]
             self._coverage(message, responses)[:, :, 0],
             self._coverage(responses, message)[:, 0],
         ]
-        logits = self.direct(8 * (torch.cat(direct, -1).flatten(1) - 0.5))
-        return _own(logits + self.matched(self.csn(context, document, responses).flatten(1)), answers)
+        wording = torch.tensor([_wording(own[0], answer) for own, answer in zip(contexts, answers, strict=True)])
+        signs = torch.cat([4 * torch.cat(near, -1).flatten(1) - 2, 2 * wording - 1], 1)
+        logits = 2 * self.direct(signs) + self.matched(self.csn(context, document, responses).flatten(1))
+        return torch.cat([_own(logits, answers)[:, None], signs], 1)
 
     def decide(self, fits: Tensor, opinions: Tensor, answers: Sequence[Approved]) -> Tensor:
-        return _own(self.verdict(torch.cat([fits[:, None], opinions], 1)), answers)
+        """Logits, [batch]."""
+        return _own(self.verdict(torch.cat([fits, opinions], 1)), answers)
 
     def _coverage(self, left: Texts, right: Texts) -> Tensor:
         """[batch, right, left, 4]: how well the left tokens are matched, on average and at the worst that matters."""
@@ -117,11 +122,20 @@ class Approver:
         if not places:
             return None
         fits = self._fit(self._encode, [context] * len(places), [answers[place] for place in places])
-        if fits.max() < _PLAUSIBLE:
+        row = int(fits[:, 0].argmax())
+        if fits[row, 0] < _PLAUSIBLE:
             return None
-        best = places[int(fits.argmax())]
+        best = places[row]
         heard = opinions(self._entailment, self._reader, [(context[0], answers[best])])
-        return best if self._fit.decide(fits.max()[None], heard, [answers[best]]) > _SURE else None
+        return best if self._fit.decide(fits[[row]], heard, [answers[best]]) > _SURE else None
+
+
+def _wording(message: str, answer: Approved) -> list[float]:
+    """Content words that one side lacks, and whether both open alike ("how do", "when is")."""
+    said, asked = set(terms(message)), set(terms(answer.key))
+    new, missing = len(said - asked - set(terms(answer.reply))), len(asked - said)
+    swapped = len(said - asked) == missing == 1
+    return [min(new, 3) / 3, min(missing, 3) / 3, swapped, said == asked, words(message)[:2] == words(answer.key)[:2]]
 
 
 def _own(logits: Tensor, answers: Sequence[Approved]) -> Tensor:

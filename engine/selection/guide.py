@@ -8,13 +8,13 @@ import torch
 from torch.nn.functional import one_hot
 
 from engine.dialogue import Turn
-from engine.selection.kpn import TURNS, Planner, Situation
-from engine.selection.texts import Encode, Texts
+from engine.selection.kpn import Planner, Situation
+from engine.selection.texts import Encode
 from engine.shipped import load_weights
 
-RANK = 2
+RANK = 1
 
-_SURE = 0.8  # To skip a goal wrongly is worse than to repeat one.
+_SURE = 0.85  # To skip a goal wrongly is worse than to repeat one.
 _LIKELY = 0.3
 _MAX_FACTS = 3
 
@@ -38,12 +38,8 @@ class Guide:
     def __call__(
         self, turns: Sequence[Turn], goals: Sequence[str], facts: Sequence[str], done: Collection[int] = ()
     ) -> Step:
-        """Only the last TURNS turns are read, so pass the goals that earlier steps covered or presented as `done`."""
-        recent = list(reversed(turns[-TURNS:]))
-        own = torch.tensor([[turn.speaker == "bot" for turn in recent] + [False] * (TURNS - len(recent))])
-        context = Texts.of(self._encode, [[turn.text for turn in recent]], TURNS)
-        at = Situation(context, own, Texts.of(self._encode, [goals]), Texts.of(self._encode, [facts]))
-
+        """Only the last few turns are read, so pass the goals that earlier steps covered or presented as `done`."""
+        at = Situation.of(self._encode, [turns], [goals], [facts])
         chances = self._planner.track(at)[0].sigmoid().tolist()
         covered = frozenset(place for place in range(len(goals)) if place in done or (turns and chances[place] > _SURE))
         goal = next((place for place in range(len(goals)) if place not in covered), None)
@@ -53,4 +49,5 @@ class Guide:
         chances = self._planner.knowledge(at, one_hot(torch.tensor([goal]), len(goals)).float())[0].sigmoid().tolist()
         said = "\n".join(text for turn in turns if turn.speaker == "bot" for text in (turn.text, *turn.quoted))
         fresh = {fact: place for place, fact in enumerate(facts) if chances[place] > _LIKELY and fact not in said}
-        return Step(covered, goal, tuple(sorted(fresh.values(), key=lambda place: -chances[place])[:_MAX_FACTS]))
+        best = sorted(fresh.values(), key=lambda place: -chances[place])[:_MAX_FACTS]
+        return Step(covered, goal, (*best[:1], *(place for place in best[1:] if chances[place] > _SURE)))

@@ -1,12 +1,16 @@
 """The knowledge prediction network: tracks goals, predicts the fact to use next, and ranks replies by both."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Self
 
 import torch
 from torch import Tensor, nn
 from torch.nn.functional import normalize, pad
 
-from engine.selection.texts import Texts
+from engine.dialogue import Turn
+from engine.ranking.intent import is_statement
+from engine.selection.texts import Encode, Texts
 from engine.selection.tokens import MATCH_FEATURES, Projected, Salience, States, TokenMatch, Words, closest
 from engine.selection.vectors import ABSENT, NARROW, Gist, Narrow, Recurrent, Say, cosines, feed_forward
 
@@ -20,10 +24,27 @@ _KINDS = 8
 class Situation:
     context: Texts
     """TURNS long, newest first."""
-    own: Tensor
-    """[batch, TURNS], true where the bot spoke."""
+    acts: Tensor
+    """[batch, TURNS, 3]: whether the bot spoke, whether the turn asks something, and how recent it is."""
     goals: Texts
     facts: Texts
+
+    @classmethod
+    def of(
+        cls,
+        encode: Encode,
+        turns: Sequence[Sequence[Turn]],
+        goals: Sequence[Sequence[str]],
+        facts: Sequence[Sequence[str]],
+    ) -> Self:
+        recent = [own[::-1][:TURNS] for own in turns]
+        acts = [
+            [(turn.speaker == "bot", not is_statement(turn.text), 1 / age) for age, turn in enumerate(own, 1)]
+            + [(False, False, 0.0)] * (TURNS - len(own))
+            for own in recent
+        ]
+        context = Texts.of(encode, [[turn.text for turn in own] for own in recent], TURNS)
+        return cls(context, torch.tensor(acts), Texts.of(encode, goals), Texts.of(encode, facts))
 
 
 def next_goal(covered: Tensor, goals: Texts) -> Tensor:
@@ -37,20 +58,20 @@ class Planner(nn.Module):
     def __init__(self, rank: int) -> None:
         super().__init__()
         self.salience = Salience()
-        self.turn_kind, self.goal_kind = Narrow(outputs=_KINDS), Narrow(outputs=_KINDS, dropout=0.5)
-        self.satisfy, self.cover = feed_forward(6 + 2 * _KINDS, NARROW), feed_forward(2 * NARROW)
+        self.turn_kind, self.goal_kind = Narrow(outputs=_KINDS, dropout=0.7), Narrow(outputs=_KINDS)
+        self.say = Say()
+        self.satisfy, self.cover = feed_forward(7 + 2 * _KINDS, NARROW), feed_forward(2 * NARROW)
         self.gist, self.predict = Gist([1.0, 0.1], rank), feed_forward(_CLOSE_TURNS + 8)
 
     def track(self, at: Situation) -> Tensor:
         """[batch, goals]: whether each has been covered."""
         near = cosines(at.context.vectors, at.goals.vectors)[..., None]  # [batch, goals, turns, 1]
         lead = near - near.masked_fill(~at.goals.present[..., None, None], -1).amax(1, keepdim=True)
-        turns = torch.stack([at.own, (1 / torch.arange(1, TURNS + 1)).expand_as(at.own)], -1)
         kinds = self.turn_kind(at.context.vectors)[:, None]
         signs = [
             4 * torch.cat([near, lead, self._satisfied(at.goals, at.context)], -1),
-            torch.cat([2 * turns[:, None], kinds], -1).expand(*near.shape[:3], -1),
-            kinds * self.goal_kind(at.goals.vectors)[:, :, None],
+            torch.cat([4 * at.acts[:, None] - 2, kinds], -1).expand(*near.shape[:3], -1),
+            self.say(kinds * self.goal_kind(at.goals.vectors)[:, :, None]),
         ]
         present = at.goals.present[:, :, None, None] & at.context.present[:, None, :, None]
         own = (self.satisfy(torch.cat(signs, -1)).relu() * present).amax(2)  # [batch, goals, NARROW]

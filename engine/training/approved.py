@@ -72,7 +72,7 @@ def train_approval(
         fit = _train_fit(seen, encode, work / f"csn-{fold}.safetensors", seed)
         with torch.no_grad():
             for space in spaces[fold::_FOLDS]:
-                trials = [*space, *map(_unasked, space)]
+                trials = [*space, *_word_for_word(space), *map(_unasked, space)]
                 held += zip(trials, _fits(fit, encode, trials), strict=True)
 
     fit = _train_fit([trial for space in varied for trial in space], encode, work / "csn.safetensors", seed)
@@ -86,14 +86,14 @@ def train_approval(
         return _loss(verdicts(places), [trials[place] for place in places])
 
     every = list(range(len(trials)))
-    train(fit, every, loss, Plan(epochs=30, batch=64, rate=3e-2, decay=0, seed=seed), out / "csn.safetensors")
+    train(fit, every, loss, Plan(epochs=30, batch=64, rate=3e-2, decay=0.02, seed=seed), out / "csn.safetensors")
     return list(zip(trials, verdicts(every).tolist(), strict=True))
 
 
 def _train_fit(trials: Sequence[Trial], encode: Encode, target: Path, seed: int) -> Fit:
     torch.manual_seed(seed)
     fit, plan = Fit(), Plan(epochs=2, batch=16, rate=6e-3, seed=seed)
-    train(fit, trials, lambda batch: _loss(_fits(fit, encode, batch), batch), plan, target)
+    train(fit, trials, lambda batch: _loss(_fits(fit, encode, batch)[:, 0], batch), plan, target)
     return fit
 
 
@@ -106,6 +106,10 @@ def _loss(logits: Tensor, trials: Sequence[Trial]) -> Tensor:
     return binary_cross_entropy_with_logits(logits, torch.tensor([float(trial.fits) for trial in trials]))
 
 
+def _word_for_word(space: Sequence[Trial]) -> list[Trial]:
+    return [Trial((answer.key,), answer, True) for answer in dict.fromkeys(trial.answer for trial in space)]
+
+
 def _unasked(trial: Trial) -> Trial:
     return replace(trial, answer=replace(trial.answer, question=""))
 
@@ -113,7 +117,7 @@ def _unasked(trial: Trial) -> Trial:
 def _vary(space: Sequence[Trial], chance: random.Random) -> list[Trial]:
     """Adds each question word for word, the wrong answer, answers without their question, and earlier exchanges."""
     answers = list(dict.fromkeys(trial.answer for trial in space))
-    trials = [*space, *(Trial((answer.key,), answer, True) for answer in answers)]
+    trials = [*space, *_word_for_word(space)]
     for trial in chance.sample(space, len(space) // 4):
         if (other := chance.choice(answers)) != trial.answer:
             trials.append(Trial(trial.context, other, False))

@@ -11,6 +11,7 @@ from pathlib import Path
 import torch
 from torch import Tensor
 
+from engine.dialogue import Turn
 from engine.encoder import Encoder
 from engine.errors import QuothError
 from engine.knowledge.terms import terms
@@ -34,6 +35,11 @@ class Choice:
     covered: frozenset[int] = frozenset()
     own: Sequence[int] = range(1, 64, 2)
     """The places in the context where the bot spoke."""
+
+    @property
+    def turns(self) -> list[Turn]:
+        """Oldest first."""
+        return [Turn("bot" if age in self.own else "user", text) for age, text in enumerate(self.context)][::-1]
 
     def among(self, count: int) -> "Choice":
         """With one right candidate and a draw of wrong ones, by torch's generator, which the trainer seeds."""

@@ -17,7 +17,7 @@ from engine.training.choices import Choice, marks, read_groups
 from engine.training.replies import planning_loss, situation
 from engine.training.trainer import Plan, train
 
-_PLAYS = 16
+_PLAYS = 40
 _NODS = ("ok", "got it", "Thanks!", "next", "cool, what else?", "makes sense", "go on", "sure", "I knew that", "done")
 _GAPS = ("I don't know anything about {}", "I haven't looked at {} yet", "what about {}?", "tell me about {}", "{}?")
 _CLAIMS = ("I already know about {}", "you can skip {}", "I've done {} already")
@@ -52,6 +52,9 @@ def played_guides(paths: Sequence[Path], seed: int, plays: int = _PLAYS) -> list
 def train_guide(choices: Sequence[Choice], encode: Encode, out: Path, *, seed: int, epochs: int = 2) -> None:
     torch.manual_seed(seed)
     planner = Planner(RANK)
+    # These terms would learn the written goals by heart, and moderators write their own.
+    for weight in (planner.say.scale, planner.gist.say.scale, planner.salience.meaning):
+        weight.requires_grad_(False)
 
     def loss(batch: list[Choice]) -> Tensor:
         at = situation(encode, batch)
@@ -65,7 +68,7 @@ def _play(goals: Sequence[_Goal], asides: Sequence[str], chance: random.Random) 
     """A choice before each of the bot's moves."""
     names = tuple(goal.name for goal in goals)
     facts = (*(fact for goal in goals if chance.random() < 0.85 for fact in goal.facts), *asides)
-    turns = [Turn("user", chance.choice(("hi", "I'm new here", "/guide")))]
+    turns = [Turn("user", chance.choice(("hi", "I'm new here", "/guide")))][: chance.randint(0, 1)]
     if chance.random() < 0.3:
         turns.append(Turn("bot", f"Welcome! We'll go through: {', '.join(names)}."))
     left = list(goals)

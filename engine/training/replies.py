@@ -7,7 +7,7 @@ import torch
 from torch import Tensor
 from torch.nn.functional import binary_cross_entropy_with_logits, cross_entropy
 
-from engine.selection import csn, kpn
+from engine.selection import csn
 from engine.selection.csn import ReplyRanker
 from engine.selection.kpn import Kpn, Situation
 from engine.selection.texts import Encode, Texts
@@ -28,12 +28,8 @@ def candidates(encode: Encode, batch: Sequence[Choice]) -> Texts:
 
 
 def situation(encode: Encode, batch: Sequence[Choice]) -> Situation:
-    return Situation(
-        Texts.of(encode, [choice.context for choice in batch], kpn.TURNS),
-        marks([[age for age in choice.own if age < kpn.TURNS] for choice in batch], kpn.TURNS),
-        Texts.of(encode, [choice.goals for choice in batch]),
-        Texts.of(encode, [choice.document for choice in batch]),
-    )
+    goals, facts = [choice.goals for choice in batch], [choice.document for choice in batch]
+    return Situation.of(encode, [choice.turns for choice in batch], goals, facts)
 
 
 def train_coarse(model: ReplyRanker, choices: Sequence[Choice], encode: Encode, plan: Plan, target: Path) -> None:

@@ -47,11 +47,14 @@ class Post:
 
 
 class Undeliverable(Exception):
-    """The platform refuses for good: the bot is blocked, lacks a permission, or the message is gone."""
+    """The platform refuses for good: the bot is blocked, lacks a permission, or the message is gone.
+
+    Also raised for an outage that has lasted longer than `outages.outlast` waits.
+    """
 
 
 class Outlet(Protocol):
-    """Where the answer to one event goes. It waits out rate limits itself, and never pings anyone."""
+    """Where the answer to one event goes. It waits out rate limits and outages itself, and never pings anyone."""
 
     @property
     def edit_interval(self) -> float:

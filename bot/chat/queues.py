@@ -3,6 +3,7 @@
 import asyncio
 from collections.abc import AsyncIterator, Awaitable, Callable, Iterator
 from contextlib import AsyncExitStack, ExitStack, asynccontextmanager, contextmanager, suppress
+from functools import partial
 from typing import TypeVar
 from weakref import WeakValueDictionary
 
@@ -12,6 +13,7 @@ from bot.chat.commands import Command, Queue
 from bot.chat.delivery import tell
 from bot.chat.events import Place
 from bot.chat.inbox import NotingOutlet, Request
+from bot.chat.outages import Pause, owing_a_reply
 from bot.chat.outlet import Outlet
 from bot.chat.persisting import persist
 from bot.chat.reporting import reporting
@@ -20,6 +22,10 @@ Taken = Callable[[], object]
 """Called once all that will be stored of an event is committed, which may be long before its answer."""
 
 _Result = TypeVar("_Result")
+
+
+class _Postponed(BaseException):
+    """The bot is stopping, and a reply is left for the next start. Like a cancellation, it is no failure to report."""
 
 
 class Queues:
@@ -36,7 +42,8 @@ class Queues:
         self._answered: WeakValueDictionary[tuple[str, str], asyncio.Event] = WeakValueDictionary()
         self._askers: WeakValueDictionary[str, Outlet] = WeakValueDictionary()
         self._under_way: set[asyncio.Event] = set()
-        self._stopping = False
+        self._intakes: dict[asyncio.Task[object] | None, ExitStack] = {}
+        self._stopping = asyncio.Event()
 
     def turn_in(self, name: Queue, place: Place) -> asyncio.Lock:
         return self._locks.setdefault((name, place.conversation), asyncio.Lock())
@@ -45,17 +52,22 @@ class Queues:
     async def intake(
         self, place: Place, asker: Outlet | None = None, taken: Taken | None = None
     ) -> AsyncIterator[None]:
-        if asker:
-            self._askers[place.conversation] = asker
-        try:
-            with self._working():
-                async with self.turn_in("intake", place):
-                    yield
-        finally:
+        def leave() -> None:
+            self._intakes.pop(task, None)
             if self._askers.get(place.conversation) is asker:
                 self._askers.pop(place.conversation, None)
             if taken:
                 taken()
+
+        if asker:
+            self._askers[place.conversation] = asker
+        task, turn = asyncio.current_task(), self.turn_in("intake", place)
+        with self._working(), ExitStack() as held:
+            held.callback(leave)
+            await turn.acquire()
+            held.callback(turn.release)
+            self._intakes[task] = held
+            yield
 
     async def store(self, place: Place, write: Callable[[], Awaitable[_Result]]) -> _Result:
         """For use in `intake`. If the database holds it up, the newest asker in that queue is told why."""
@@ -71,13 +83,15 @@ class Queues:
     async def serve(
         self, request: Request, command: Command, outlet: Outlet, work: Callable[[Outlet], Awaitable[object]]
     ) -> None:
-        """Cancelled, it leaves the request in the inbox."""
+        """Cancelled, or drained during an outage, it leaves the request in the inbox."""
         services, place, asker = self._services, request.place, (request.place.conversation, request.person)
         limited = not (command.vital or request.sent)
         if request.kept:
             outlet = NotingOutlet(outlet, services.inbox, request)
-        with self._working() as finished, ExitStack() as watched:
-            async with reporting(outlet, private=command.private), AsyncExitStack() as held:
+        held = AsyncExitStack()
+        waiting = owing_a_reply(partial(self._wait, request, held))
+        with self._working() as finished, ExitStack() as watched, suppress(_Postponed), waiting:
+            async with held, reporting(outlet, private=command.private):
                 refusal = services.limits.overload(place, request.person, request.time) if limited else None
                 if not refusal:
                     if command.spoken:
@@ -87,7 +101,7 @@ class Queues:
                         await answered.wait()
                     for name in command.queues:
                         await held.enter_async_context(self.turn_in(name, place))
-                    if self._stopping and request.kept and request.answer_from is not None:
+                    if self._stopping.is_set() and request.kept and request.answer_from is not None:
                         return
                     refusal = services.limits.lateness(place, request.time) if limited else None
                 await (self._decline(request, outlet, refusal) if refusal else work(outlet))
@@ -95,11 +109,29 @@ class Queues:
                 await services.inbox.settle(request)
 
     async def drain(self, seconds: float) -> None:
-        self._stopping = True
+        self._stopping.set()
         with suppress(TimeoutError):
             async with asyncio.timeout(seconds):
                 while self._under_way:
                     await next(iter(self._under_way)).wait()
+
+    async def _wait(self, request: Request, held: AsyncExitStack, pause: Pause) -> None:
+        """A reply keeps its turn through an outage. One that holds `intake` moves to `replies`, so storing goes on."""
+        if intake := self._intakes.get(asyncio.current_task()):
+            intake.close()
+            await held.enter_async_context(self.turn_in("replies", request.place))
+        if not request.kept:
+            await pause()
+            return
+        pausing = asyncio.ensure_future(pause())
+        stopping = asyncio.create_task(self._stopping.wait())
+        try:
+            await asyncio.wait([pausing, stopping], return_when=asyncio.FIRST_COMPLETED)
+        finally:
+            pausing.cancel()
+            stopping.cancel()
+        if self._stopping.is_set():
+            raise _Postponed
 
     async def _decline(self, request: Request, outlet: Outlet, sentence: str) -> None:
         """A slash command shows "thinking" until it is answered, so each gets the notice, in private."""

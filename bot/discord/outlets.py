@@ -12,6 +12,7 @@ from typing import Any, TypeVar
 import aiohttp
 import discord
 
+from bot.chat.outages import outlast
 from bot.chat.outlet import Post, Span, Undeliverable, Upload
 from bot.discord.markdown import render
 from engine.errors import QuothError
@@ -19,7 +20,6 @@ from engine.errors import QuothError
 MAX_CONTENT = 2000
 FAULTS = (discord.HTTPException, aiohttp.ClientError, OSError)
 
-_RETRY_SECONDS = (0.5, 2.0, 5.0)
 _TYPING_SECONDS = 8
 _COMMIT_SECONDS = 2.0
 _UNKNOWN_WEBHOOK, _ALREADY_ACKNOWLEDGED, _EXPIRED_TOKEN = 10015, 40060, 50027
@@ -203,7 +203,9 @@ class InteractionOutlet(ChannelOutlet):
 
 
 def is_passing(fault: Exception) -> bool:
-    return not isinstance(fault, discord.HTTPException) or fault.status >= 500 or fault.status == 429
+    if isinstance(fault, discord.HTTPException):
+        return fault.status >= 500 or fault.status == 429
+    return isinstance(fault, FAULTS)
 
 
 def _fields(post: Post, *, files: str) -> dict[str, Any]:
@@ -219,14 +221,12 @@ def _fields(post: Post, *, files: str) -> dict[str, Any]:
 
 
 async def persistently(request: Callable[[], Awaitable[_Result]]) -> _Result:
-    """discord.py retries most rate limits and server errors itself, but not a 503 or a lost connection."""
-    for pause in (0, *_RETRY_SECONDS):
-        await asyncio.sleep(pause)
-        try:
-            return await request()
-        except FAULTS as error:
-            if getattr(error, "code", None) == _AUTOMOD:
-                raise QuothError(_BLOCKED) from None
-            if isinstance(error, discord.HTTPException) and not is_passing(error):
-                raise Refused(error) from None
+    """discord.py retries most rate limits and server errors a few times itself, but not a 503 or a lost connection."""
+    try:
+        return await outlast(request, is_passing)
+    except FAULTS as error:
+        if getattr(error, "code", None) == _AUTOMOD:
+            raise QuothError(_BLOCKED) from None
+        if isinstance(error, discord.HTTPException) and not is_passing(error):
+            raise Refused(error) from None
     raise Undeliverable("Discord did not take a request after several tries.")

@@ -6,16 +6,22 @@ import time
 from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass
 from datetime import timedelta
+from functools import partial
+from http import HTTPStatus
 from typing import Any, cast
 
 from telegram import Bot
-from telegram.error import BadRequest, NetworkError, RetryAfter, TelegramError, TimedOut
+from telegram.error import BadRequest, NetworkError, RetryAfter, TelegramError
 from telegram.request import HTTPXRequest
+
+from bot.chat.outages import outlast
 
 OFFICIAL_URL = "https://api.telegram.org"
 POLL_SECONDS = 25
-RETRY_PAUSES = (0.5, 2.0, 5.0)
 RECENT_FAULT_SECONDS = 300
+
+_NEVER_REPEATED = ("getMe", "getUpdates", "deleteWebhook", "setMyCommands", "sendChatAction")
+_KEPT_STATUSES = (401, 403, 404, 408, 409, 429)
 
 Sleep = Callable[[float], Awaitable[None]]
 
@@ -39,12 +45,19 @@ class WebhookState:
     """Why updates are waiting, if a delivery has failed lately."""
 
 
+class _Request(HTTPXRequest):
+    async def do_request(self, *args: Any, **kwargs: Any) -> tuple[int, bytes]:
+        """The library takes a refusal that it does not know, such as 413, for a fault of the network."""
+        status, body = await super().do_request(*args, **kwargs)
+        return HTTPStatus.BAD_REQUEST if status // 100 == 4 and status not in _KEPT_STATUSES else status, body
+
+
 class Api(Bot):
     """Builds on `Bot._post` and `Bot._do_post`, as the library's own `ExtBot` does; its version is pinned."""
 
     def __init__(self, token: str, url: str, sleep: Sleep) -> None:
-        # A send that times out may have landed and cannot be repeated, so wait longer than the library's 5 s.
-        request = HTTPXRequest(connect_timeout=10, read_timeout=30, write_timeout=30, pool_timeout=30)
+        # A send that times out may have landed, and its repeat is a duplicate, so wait longer than the library's 5 s.
+        request = _Request(connect_timeout=10, read_timeout=30, write_timeout=30, pool_timeout=30)
         super().__init__(token, f"{url}/bot", f"{url}/file/bot", request=request, get_updates_request=request)
         self._sleep = sleep
         self._holds: dict[int, asyncio.Future[None]] = {}
@@ -79,8 +92,13 @@ class Api(Bot):
         await super().shutdown()
 
     async def _do_post(self, endpoint: str, data: dict[str, Any], **timeouts: Any) -> Any:
+        call = partial(self._when_allowed, endpoint, data, **timeouts)
+        if endpoint in _NEVER_REPEATED:
+            return await call()
+        return await outlast(call, _is_passing, sleep=self._sleep, brief=not endpoint.startswith(("send", "edit")))
+
+    async def _when_allowed(self, endpoint: str, data: dict[str, Any], **timeouts: Any) -> Any:
         chat_id = data.get("chat_id")
-        pauses = iter(RETRY_PAUSES)
         while True:
             while chat_id is not None and (hold := self._holds.get(chat_id)) and not hold.done():
                 await asyncio.shield(hold)
@@ -89,12 +107,9 @@ class Api(Bot):
             except TelegramError as error:
                 # A proxy's error page may repeat the address that was asked for.
                 error.message = error.message.replace(self.token, "<token>")
-                if chat_id is not None and isinstance(error, RetryAfter):
-                    self._hold(chat_id, seconds_to_wait(error))
-                elif _worth_repeating(endpoint, error) and (pause := next(pauses, None)):
-                    await self._sleep(pause)
-                else:
+                if chat_id is None or not isinstance(error, RetryAfter):
                     raise
+                self._hold(chat_id, seconds_to_wait(error))
 
     def _hold(self, chat_id: int, seconds: float) -> None:
         log.warning("Telegram's flood control holds chat %d for %.0f s.", chat_id, seconds)
@@ -107,10 +122,6 @@ def seconds_to_wait(error: RetryAfter) -> float:
     return wait.total_seconds() if isinstance(wait, timedelta) else wait
 
 
-def _worth_repeating(endpoint: str, error: TelegramError) -> bool:
-    if endpoint in ("getMe", "getUpdates", "deleteWebhook", "setMyCommands", "sendChatAction"):
-        return False
-    if isinstance(error, TimedOut):
-        return not endpoint.startswith("send")
+def _is_passing(error: Exception) -> bool:
     # To the library, a BadRequest is a kind of NetworkError.
     return isinstance(error, NetworkError) and not isinstance(error, BadRequest)

@@ -12,6 +12,8 @@ from tests.standins import discord_world as world
 from tests.standins.discord_world import BOT, EPHEMERAL, Message
 
 PREFIX = "/api/v10"
+DROP = 0
+"""A status for `Rest.fail`: the connection is cut with no answer."""
 _WRITES, _WINDOW_SECONDS = 5, 5
 _ACKNOWLEDGE_SECONDS, _TOKEN_SECONDS = 3, 15 * 60
 
@@ -88,6 +90,9 @@ class Rest:
             call.status = 204 if body is None else 200
         except Refusal as refusal:
             call.status, call.code, body = refusal.status, refusal.body["code"], refusal.body
+        if call.status == DROP:
+            request.transport.abort()
+            return web.Response()
         if body is None:
             return web.Response(status=204)
         # discord.py reads JSON only under this exact type, and retries a 429 only when it has a Via header.

@@ -4,7 +4,7 @@ import time
 import discord as library
 import pytest
 
-from bot.chat import phrases, tables
+from bot.chat import outages, phrases, tables
 from bot.chat.history import History
 from bot.discord import bookmark, catching_up, outlets
 from bot.discord.shards import Shard
@@ -77,7 +77,7 @@ async def test_a_session_that_cannot_be_resumed_is_caught_up_on(discord, monkeyp
         pass
 
     monkeypatch.setattr(library.Client, "before_identify_hook", at_once)
-    monkeypatch.setattr(outlets, "_RETRY_SECONDS", (0,))
+    monkeypatch.setattr(outages, "BRIEF_PAUSES", (0,))
     await discord.wait_for_reply(await discord.ask("When?"))
     discord.rest.fail("GET .*/messages$", 503)
     discord.gateway.resumable = False

@@ -2,9 +2,8 @@ import asyncio
 
 import pytest
 
-from bot.chat import phrases
+from bot.chat import outages, phrases
 from bot.chat.outlet import Post, Span
-from bot.discord import outlets
 from engine.dialogue import Progress
 from tests.standins.discord_bot import online
 from tests.standins.discord_markdown import parse
@@ -15,7 +14,7 @@ SEND = "POST /channels/.*/messages"
 
 @pytest.fixture(autouse=True)
 def quick_retries(monkeypatch):
-    monkeypatch.setattr(outlets, "_RETRY_SECONDS", (0.01, 0.01))
+    monkeypatch.setattr(outages, "BRIEF_PAUSES", (0.01, 0.01))
 
 
 async def test_a_long_reply_is_split_without_loss_or_broken_fences(discord, engine):
@@ -95,8 +94,9 @@ async def test_a_reply_that_automod_blocks_becomes_a_notice(discord):
     assert "AutoMod" in (await discord.wait_for_reply(await discord.ask("When?"))).text
 
 
-async def test_a_lasting_outage_is_given_up_on(discord, caplog):
-    discord.rest.fail(SEND, 503, times=3)
+async def test_a_message_that_always_fails_is_given_up_in_the_end(discord, caplog, monkeypatch):
+    monkeypatch.setattr(outages, "FURTHER_PAUSES", (0, 0))
+    discord.rest.fail(SEND, 503, times=5)
     await discord.ask("When?")
     await discord.wait_until(lambda: "several tries" in caplog.text)
     assert await discord.wait_for_reply(await discord.ask("And now?"))

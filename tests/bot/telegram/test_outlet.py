@@ -128,7 +128,7 @@ async def test_lasting_refusals_are_undeliverable_and_not_repeated(outlet, room,
     assert clock.waits == []
 
 
-async def test_passing_faults_are_outlasted_but_not_for_ever(outlet, room, telegram):
+async def test_a_post_that_no_request_is_owed_outlasts_only_brief_faults(outlet, room, telegram):
     telegram.fail("sendMessage", DROP, Refusal(502, "Bad Gateway"))
     await outlet.send(HELLO)
     telegram.fail("sendMessage", *(web.Response(status=503, text=f"No /bot{telegram.token}") for _ in range(4)))

@@ -19,6 +19,7 @@ from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
 from contextlib import asynccontextmanager, suppress
 from dataclasses import dataclass, field
 from functools import partial
+from itertools import pairwise
 from pathlib import Path
 from subprocess import PIPE
 from typing import Any
@@ -54,6 +55,14 @@ class Conversation:
     asked: list[int] = field(default_factory=list)
 
 
+@dataclass(frozen=True)
+class Usage:
+    answered: int
+    time: float
+    resident_bytes: int
+    cpu_seconds: float
+
+
 @dataclass
 class Bench:
     options: argparse.Namespace
@@ -63,9 +72,8 @@ class Bench:
     chance: random.Random
     sent: int = 0
 
-    def usage(self) -> tuple[int, float]:
-        """The bot's resident bytes and CPU seconds."""
-        return self.bot.memory_info().rss, sum(self.bot.cpu_times()[:2])
+    def usage(self, answered: int = 0) -> Usage:
+        return Usage(answered, time.monotonic(), self.bot.memory_info().rss, sum(self.bot.cpu_times()[:2]))
 
     async def count(self, table: Table) -> int:
         async with self.database.read() as connection:
@@ -122,13 +130,11 @@ def _group(telegram: TelegramStandIn, number: int) -> Conversation:
 
 async def _answered(bench: Bench) -> None:
     """People ask in runs of three on average, so that a conversation has several questions waiting."""
-    chance, total = bench.chance, bench.options.messages
-    here, faults, usage = bench.conversations[0], 0, []
+    chance, here, faults, usage = bench.chance, bench.conversations[0], 0, [bench.usage()]
+    watching = asyncio.create_task(_watch_tenths(bench, usage))
     async for number in bench.paced():
         if number % 50 == 0 and await bench.wait_for(answers, floor := number - MAX_WAITING_QUESTIONS) < floor:
             break
-        if number % max(total // 10, 1) == 0:
-            usage.append(bench.usage())
         here = chance.choice(bench.conversations) if chance.random() < 1 / 3 else here
         if chance.random() < bench.options.faults:
             faults += 1
@@ -139,12 +145,27 @@ async def _answered(bench: Bench) -> None:
         here.asked.append(number)
         with suppress(ConnectionError):  # A resumed session is sent the event again.
             await here.say(f"{here.mention} question {number}?")
-    await bench.wait_for(answers, bench.sent)
-    usage.append(bench.usage())
+    usage.append(bench.usage(await bench.wait_for(answers, bench.sent)))
+    watching.cancel()
+    await asyncio.wait([watching])
     _report_answers(bench.conversations)
     print(f"Faults: {faults}. Left in the inbox: {await bench.count(inbox)}")
-    print("Memory in MB, at each tenth of the run:", *(round(size / 10**6) for size, _ in usage))
-    print("CPU seconds so far:", *(round(spent, 1) for _, spent in usage))
+    _report_usage(usage)
+
+
+async def _watch_tenths(bench: Bench, usage: list[Usage]) -> None:
+    """Tenths of the answers, not of the questions: those run ahead, which would make the first tenths look cheap."""
+    for tenth in range(1, 10):
+        usage.append(bench.usage(await bench.wait_for(answers, bench.options.messages * tenth // 10)))
+
+
+def _report_usage(usage: Sequence[Usage]) -> None:
+    print("| Answered | Memory, MB | CPU for an answer, ms | Answers a second |\n|---|---|---|---|")
+    print(f"| 0 | {usage[0].resident_bytes / 10**6:.0f} | | |")
+    for before, now in pairwise(usage):
+        if count := now.answered - before.answered:
+            cost, rate = 1000 * (now.cpu_seconds - before.cpu_seconds) / count, count / (now.time - before.time)
+            print(f"| {now.answered:,} | {now.resident_bytes / 10**6:.0f} | {cost:.1f} | {rate:.0f} |")
 
 
 def _report_answers(conversations: Sequence[Conversation]) -> None:
@@ -215,10 +236,10 @@ async def _trial(options: argparse.Namespace, home: Path) -> None:
             await telegram.wait_until_polled(PATIENCE_SECONDS)
             await asyncio.sleep(3)  # discord.py takes two quiet seconds as the end of the list of servers.
             bench = Bench(options, conversations, database, psutil.Process(bot.pid), random.Random(options.seed))
-            start, spent = time.monotonic(), bench.usage()[1]
+            start, spent = time.monotonic(), bench.usage().cpu_seconds
             bot.stdin.write(b"begin\n")
             await (_answered if options.trial == "answered" else _stored)(bench)
-            spent = bench.usage()[1] - spent
+            spent = bench.usage().cpu_seconds - spent
             print(f"{time.monotonic() - start:.0f} s, and {spent:.0f} s of the bot's CPU.")
             bot.stdin.write(b"end\n")
             report = json.loads(await asyncio.wait_for(bot.stdout.readline(), PATIENCE_SECONDS))

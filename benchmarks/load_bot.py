@@ -7,8 +7,9 @@ import logging
 import os
 import sys
 import time
+from array import array
 from collections import Counter
-from collections.abc import AsyncIterator, Sequence
+from collections.abc import AsyncIterator, MutableSequence, Sequence
 from contextlib import nullcontext
 from typing import Any
 
@@ -46,7 +47,7 @@ class _Echo(ScriptedEngine):
         yield Reply(f"About {question} {ENDING}", "chat")
 
 
-async def _watch_lag(lags: list[float]) -> None:
+async def _watch_lag(lags: MutableSequence[float]) -> None:
     """Ticks are due on a fixed schedule, so a long stall counts once for every tick that it held up."""
     start = time.monotonic()
     while True:
@@ -68,7 +69,7 @@ async def _keep_asking(engine: Any, statuses: Counter[str]) -> None:
 async def main() -> None:
     settings, real = Settings.parse(os.environ), "QUOTH_MODEL" in os.environ
     log_to_stderr(settings, level=logging.WARNING)
-    lags: list[float] = []
+    lags = array("f")  # A list would take eight times the memory, which would be counted as the bot's.
     statuses: Counter[str] = Counter()
     async with (
         open_database(settings) as database,

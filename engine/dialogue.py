@@ -3,6 +3,8 @@
 from dataclasses import dataclass
 from typing import Literal
 
+from engine.knowledge.documents import Shelf
+
 OPERATOR_SPACE = "default"
 MAX_MESSAGE_CHARACTERS = 8_000
 
@@ -31,6 +33,9 @@ class Scope:
     """The keys of this conversation and of its channel: documents restricted to either are visible."""
     persona: str | None = None
     """How the space's moderators want the bot to introduce itself."""
+
+    def reads(self, shelf: Shelf) -> bool:
+        return shelf == Shelf(OPERATOR_SPACE) or (shelf.space == self.space and shelf.audience in {"", *self.audiences})
 
 
 @dataclass(frozen=True)
@@ -62,6 +67,8 @@ class Reply:
     citations: tuple[Citation, ...] = ()
     verbatim: bool = False
     """The source's own words replaced some of the model's."""
+    approved: bool = False
+    """Moderators approved these very words. If they typed them, there are no citations."""
 
 
 ReplyEvent = Progress | Reply
@@ -75,3 +82,22 @@ class Findings:
     answerable: bool
     confidence: float = 0.0
     """The probability that the last turn is a question that they answer."""
+
+
+@dataclass(frozen=True)
+class Goal:
+    """A subject that a guide covers."""
+
+    name: str
+    facts: tuple[str, ...] = ()
+    """What moderators typed. They are said in place of anything from the documents."""
+
+
+@dataclass(frozen=True)
+class GuideStep:
+    covered: frozenset[int]
+    """Places among the goals."""
+    goal: int | None
+    """The first that is not covered. None when the guide is over."""
+    facts: tuple[Citation, ...] = ()
+    """What the documents say of it."""

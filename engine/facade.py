@@ -3,7 +3,7 @@
 from collections.abc import AsyncGenerator, Collection, Sequence
 from typing import Protocol
 
-from engine.dialogue import Findings, ReplyEvent, Scope, Turn
+from engine.dialogue import Findings, Goal, GuideStep, Reply, ReplyEvent, Scope, Turn
 from engine.knowledge.library import Library
 from engine.quotes.quote import Quote, Suggestions
 from engine.quotes.store import QuoteStore
@@ -22,6 +22,14 @@ class Engine(Protocol):
 
     def reply(self, turns: Sequence[Turn], scope: Scope) -> AsyncGenerator[ReplyEvent, None]:
         """Answer the last turn. Closing the generator cancels the work."""
+
+    async def approved(self, turns: Sequence[Turn], scope: Scope) -> Reply | None:
+        """The approved answer that `reply` would give, if any."""
+
+    async def guide(
+        self, turns: Sequence[Turn], scope: Scope, goals: Sequence[Goal], *, done: Collection[int] = ()
+    ) -> GuideStep:
+        """`turns` are a newcomer's own since their guide began, and `done` the places of the goals behind them."""
 
     async def search(self, turns: Sequence[Turn], scope: Scope, *, count: int = 10) -> Findings: ...
 

@@ -7,8 +7,9 @@ from functools import cached_property
 from typing import TYPE_CHECKING, Generic, TypeVar
 
 from engine import phrases
+from engine.approvals.store import Approvals
 from engine.database import Database
-from engine.dialogue import MAX_MESSAGE_CHARACTERS, Findings, ReplyEvent, Scope, Turn
+from engine.dialogue import MAX_MESSAGE_CHARACTERS, Findings, Goal, GuideStep, Reply, ReplyEvent, Scope, Turn
 from engine.errors import QuothError
 from engine.knowledge.documents import Encoding, Wording
 from engine.knowledge.library import Library
@@ -19,6 +20,8 @@ from engine.shipped import fingerprint
 from engine.worker import Worker
 
 if TYPE_CHECKING:
+    from engine.approving import ApprovedReplier
+    from engine.guiding import Guider
     from engine.models import Models
     from engine.quoting import Quoter
     from engine.replying import Replier
@@ -38,6 +41,8 @@ class _Parts:
     models: "Models"
     replier: "Replier"
     quoter: "Quoter"
+    approved: "ApprovedReplier"
+    guider: "Guider"
 
 
 @dataclass(frozen=True)
@@ -67,6 +72,7 @@ class LocalEngine:
         self._settings = settings
         self._worker = worker
         self._replying = 0
+        self._approvals = Approvals(database)
         self.quote_encoder = _Encoder[Quote, bytes](
             lambda: fingerprint("cagar", settings.weights),
             worker,
@@ -97,11 +103,24 @@ class LocalEngine:
             raise QuothError(phrases.BUSY)
         self._replying += 1
         try:
-            async with aclosing((await self._loaded()).replier.reply(turns, scope)) as events:
+            parts = await self._loaded()
+            if approved := await parts.approved.reply(turns, scope):
+                yield approved
+                return
+            async with aclosing(parts.replier.reply(turns, scope)) as events:
                 async for event in events:
                     yield event
         finally:
             self._replying -= 1
+
+    async def approved(self, turns: Sequence[Turn], scope: Scope) -> Reply | None:
+        turns = _checked(turns)
+        return await (await self._loaded()).approved.reply(turns, scope)
+
+    async def guide(
+        self, turns: Sequence[Turn], scope: Scope, goals: Sequence[Goal], *, done: Collection[int] = ()
+    ) -> GuideStep:
+        return await (await self._loaded()).guider.step(turns, scope, goals, done)
 
     async def search(self, turns: Sequence[Turn], scope: Scope, *, count: int = 10) -> Findings:
         turns = _checked(turns)
@@ -129,13 +148,23 @@ class LocalEngine:
 
     @cached_property
     def _parts(self) -> _Parts:
+        from engine.approving import ApprovedReplier
+        from engine.finding import Finder
+        from engine.guiding import Guider
         from engine.models import Models
         from engine.quoting import Quoter
         from engine.replying import Replier
 
         models = Models(self._settings)
         replier = Replier(models, self.library, self._worker, self._settings)
-        return _Parts(models, replier, Quoter(models, self.quote_store, self._worker))
+        finder = Finder(models, self.library, replier.catalog, self._worker, self._settings.multilingual)
+        return _Parts(
+            models,
+            replier,
+            Quoter(models, self.quote_store, self._worker),
+            ApprovedReplier(models, self._approvals, self._worker),
+            Guider(models, finder, self._worker),
+        )
 
 
 @asynccontextmanager

@@ -26,6 +26,8 @@ from engine.ranking.reader import Reader
 from engine.ranking.sketch import Sketcher
 from engine.ranking.tadm import Tadm
 from engine.ranking.verdict import Verdict
+from engine.selection.approved import Approver, Fit
+from engine.selection.guide import Guide
 from engine.selection.names import CROSS_ENCODER_NAME, FOR_QUESTIONS, FOR_REMARKS
 from engine.selection.sentences import SentenceScorer, cross_scorer, head_scorer, load_selector
 from engine.selection.texts import Encode, remembering
@@ -101,8 +103,20 @@ class Models:
         return self._scorer(self._selector or FOR_REMARKS)
 
     @cached_property
+    def approver(self) -> Approver:
+        return Approver(load_weights(Fit(), "csn", self._weights), self.texts, self.entailment, self.reader)
+
+    @cached_property
+    def guide(self) -> Guide:
+        return Guide(self.texts, self._weights)
+
+    @cached_property
+    def entailment(self) -> Encoder:
+        return load_entailment(self.device)
+
+    @cached_property
     def support(self) -> SupportCheck:
-        return SupportCheck(load_entailment(self.device), load_weights(SupportScorer(), "support", self._weights))
+        return SupportCheck(self.entailment, load_weights(SupportScorer(), "support", self._weights))
 
     @cached_property
     def foreign_support(self) -> ForeignSupportCheck:

@@ -5,7 +5,8 @@ from collections import deque
 from contextlib import nullcontext
 from dataclasses import dataclass
 
-from engine.dialogue import Citation, Findings, Progress, Reply, Scope, Turn
+from engine.approvals.store import Approvals
+from engine.dialogue import Citation, Findings, GuideStep, Progress, Reply, Scope, Turn
 from engine.knowledge.documents import Shelf
 from engine.knowledge.library import Library
 from engine.knowledge.network import Network
@@ -50,6 +51,9 @@ class ScriptedEngine:
         network = Network(LoopbackResolver(), lambda address: address in self.public, pause=0)
         self.library = Library(database, ScriptedEncoder(), network)
         self.quote_store = QuoteStore(database, ScriptedQuoteEncoder())
+        self.approvals = Approvals(database)
+        self.consults_approvals = False
+        """Whether replies do. Otherwise they never touch the database."""
         self.replies = deque()
         self.default = ANSWER
         self.delay = 0.0
@@ -63,6 +67,7 @@ class ScriptedEngine:
         self.asked = []
         """A `Request` for each reply."""
         self.asked_quotes = []
+        self.asked_steps = []
         self.cancelled = 0
 
     def script(self, *replies):
@@ -73,7 +78,8 @@ class ScriptedEngine:
 
     async def reply(self, turns, scope):
         self.asked.append(Request(tuple(turns), scope))
-        item = self.replies.popleft() if self.replies else self.default
+        approved = await self.approved(turns, scope) if self.consults_approvals else None
+        item = approved or (self.replies.popleft() if self.replies else self.default)
         event = None
         try:
             await self._work()
@@ -91,6 +97,23 @@ class ScriptedEngine:
         except (asyncio.CancelledError, GeneratorExit):
             self.cancelled += not isinstance(event, Reply)
             raise
+
+    async def approved(self, turns, scope):
+        """One whose question is the very message."""
+        for each in await self.approvals.readable(scope):
+            if each.question == turns[-1].text and (passages := await self.approvals.passages(each, scope)) is not None:
+                citations = tuple(Citation(passage.document, passage.title, passage.text) for passage in passages)
+                return Reply(each.reply, "grounded", citations, approved=True)
+        return None
+
+    async def guide(self, turns, scope, goals, *, done=()):
+        """A goal is covered once a person has named it. The documents say of each that it matters."""
+        self.asked_steps.append(Request(tuple(turns), scope))
+        said = " ".join(turn.text for turn in turns if turn.speaker == "user").lower()
+        covered = frozenset(place for place, goal in enumerate(goals) if place in done or goal.name.lower() in said)
+        goal = next((place for place in range(len(goals)) if place not in covered), None)
+        facts = () if goal is None else (Citation("handbook.md", "Handbook", f"{goals[goal].name} matter."),)
+        return GuideStep(covered, goal, facts)
 
     async def search(self, turns, scope, *, count=10):
         return Findings((CITATION,), answerable=True, confidence=self.confidence)

@@ -10,6 +10,7 @@ from bot.chat import phrases
 from bot.chat.call import Question, Services, scope_of
 from bot.chat.delivery import Delivery
 from bot.chat.events import Message
+from bot.chat.guiding import attended_tour, carry_on, steer
 from bot.chat.history import as_turns
 from bot.chat.markup import parse
 from bot.chat.outlet import Outlet, Post
@@ -80,6 +81,9 @@ async def answer(
     if not turns:
         return False
     *earlier, asked = turns
+    tour = await attended_tour(services, question)
+    if tour and not _QUESTION.search(asked.text) and await steer(services, question, tour, asked.text, outlet):
+        return True
     if target and asked.reply_to is None and not objection(target.text):
         # The bot never saw the target, as under Telegram's privacy mode. It is read now, and not stored.
         asked = replace(asked, reply_to=len(earlier))
@@ -90,13 +94,20 @@ async def answer(
         await _conclude(services, question, reply, delivery)
     else:
         await delivery.show(Post(parse(phrases.NO_REPLY)))
+    if tour:
+        await carry_on(services, question, outlet)
     return True
 
 
 async def join_in(services: Services, question: Question, outlet: Outlet) -> None:
-    """Nobody asked the bot, so it shows nothing, not even typing, until it has a cited answer."""
+    """Nobody asked the bot, so it shows nothing, not even typing, until it has a cited or an approved answer."""
     turns, scope = await _turns(services, question), await _scope(services, question)
-    if not turns or (await services.engine.search(turns, scope, count=1)).confidence < JOINING_CONFIDENCE:
+    if not turns:
+        return
+    if approved := await services.engine.approved(turns, scope):
+        await _conclude(services, question, approved, Delivery(outlet))
+        return
+    if (await services.engine.search(turns, scope, count=1)).confidence < JOINING_CONFIDENCE:
         return
     async with aclosing(services.engine.reply(turns, scope)) as events:
         replies = [event async for event in events if isinstance(event, Reply)]
@@ -119,6 +130,6 @@ async def _scope(services: Services, question: Question) -> Scope:
 async def _conclude(services: Services, question: Question, reply: Reply, delivery: Delivery) -> None:
     place = question.place
     rated = question.stored and reply.status == "grounded" and place.platform != "terminal"
-    await delivery.show(Post(phrases.answer(reply.text, reply.citations), VOTE_BUTTONS if rated else ()))
+    await delivery.show(Post(phrases.answer(reply), VOTE_BUTTONS if rated else ()))
     if question.stored:
         await persist(lambda: services.history.record_reply(place, question.mark, reply, delivery.message_ids))

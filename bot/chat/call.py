@@ -8,6 +8,7 @@ from bot.chat.delivery import Delivery, tell
 from bot.chat.departures import Departures
 from bot.chat.events import Invocation, Message, Place
 from bot.chat.feedback import Feedback
+from bot.chat.guides import Guides
 from bot.chat.history import History
 from bot.chat.inbox import Inbox
 from bot.chat.limits import Limits
@@ -19,6 +20,7 @@ from bot.chat.records import Records
 from bot.chat.revisions import Revisions
 from bot.chat.rules import Rules
 from bot.chat.shares import Shares, shared_shelf
+from engine.approvals.store import Approvals
 from engine.dialogue import Scope
 from engine.errors import QuothError
 from engine.facade import Engine
@@ -41,6 +43,8 @@ class Services:
     inbox: Inbox
     limits: Limits
     revisions: Revisions
+    approvals: Approvals
+    guides: Guides
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -94,3 +98,8 @@ class Call:
 
 def scope_of(place: Place, persona: str | None = None) -> Scope:
     return Scope(place.space, frozenset([*place.channels, shared_shelf(place).audience]), persona)
+
+
+def taught_scope(place: Place) -> Scope:
+    """Without the documents that members shared, which nothing may outlast or pass off as the moderators'."""
+    return Scope(place.space, frozenset(place.channels))

@@ -17,6 +17,8 @@ from bot.chat.delivery import tell
 from bot.chat.departures import Departures
 from bot.chat.events import Invocation, Message, Person, Place, Platform, Press
 from bot.chat.feedback import Feedback
+from bot.chat.guides import Guides
+from bot.chat.guiding import is_guide_button, press_guide_button
 from bot.chat.history import History
 from bot.chat.inbox import Inbox, Request
 from bot.chat.limits import Limits
@@ -34,6 +36,7 @@ from bot.chat.rules import Rules
 from bot.chat.shares import Shares
 from bot.chat.sharing import documents_in, with_paste
 from bot.chat.standing import Standing, is_listening, standing_of
+from engine.approvals.store import Approvals
 from engine.database import Database
 from engine.dialogue import MAX_MESSAGE_CHARACTERS, Scope, Turn
 from engine.errors import QuothError
@@ -120,11 +123,13 @@ class Chat:
         async with reporting(outlet, private=True):
             if refusal := self._services.limits.overload(press.place, press.author.id, time.time()):
                 raise QuothError(refusal)
-            async with self._queues.turn_in("quotes", press.place):
+            async with self._queues.turn_in("replies" if is_guide_button(press) else "quotes", press.place):
                 if refusal := (await standing_of(self._services, press.place, press.author)).refusal:
                     raise QuothError(refusal)
                 if is_vote(press):
                     await tell(outlet, await vote(self._services, press), private=True)
+                elif is_guide_button(press):
+                    await press_guide_button(self._services, press, outlet)
                 else:
                     await choose(self._services, press, outlet)
 
@@ -184,6 +189,8 @@ class Chat:
             await self._access.move(old_place.space, new_place.space)
             await self._history.move(old_place, new_place)
             await self._services.rules.move(old_place, new_place)
+            await self._services.approvals.move_space(old_place.space, new_place.space)
+            await self._services.guides.move_space(old_place.space, new_place.space)
             await self._services.engine.library.move_space(old_place.space, new_place.space)
             await self._services.engine.quote_store.move_space(old_place.space, new_place.space)
 
@@ -273,10 +280,11 @@ async def open_chat(settings: Settings, database: Database, engine: Engine) -> A
     cipher = await unlock(settings, database)
     engine.quote_store.unlock(cipher)
     access, rules = Access(database, cipher, settings), Rules(database, cipher)
+    history = History(database, cipher, settings)
     services = Services(
         settings=settings,
         engine=engine,
-        history=History(database, cipher, settings),
+        history=history,
         access=access,
         offers=Offers(database, cipher),
         rules=rules,
@@ -288,6 +296,8 @@ async def open_chat(settings: Settings, database: Database, engine: Engine) -> A
         inbox=Inbox(database, cipher),
         limits=Limits(),
         revisions=Revisions(),
+        approvals=Approvals(database),
+        guides=Guides(database, cipher, history),
     )
     await _expire(services)
     pruning = asyncio.create_task(_keep_pruning(services))

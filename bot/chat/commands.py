@@ -6,11 +6,14 @@ from typing import Literal
 
 from bot.chat import phrases
 from bot.chat.answering import respond
+from bot.chat.approving import approve, manage_approvals
 from bot.chat.call import Call, Services
 from bot.chat.collecting import add_quote, export_quotes, find_quotes, remove_quote
 from bot.chat.configuring import configure
 from bot.chat.forgetting import forget, privacy, reset
+from bot.chat.guiding import guide
 from bot.chat.outlet import Span
+from bot.chat.planning import manage_goals
 from bot.chat.quoting import suggest
 from bot.chat.rating import show_gaps
 from bot.chat.teaching import learn, manage_documents
@@ -59,10 +62,9 @@ async def _ask(services: Services, call: Call) -> None:
 
 async def _sources(services: Services, call: Call) -> None:
     target = call.invocation.target
-    citations = await services.history.citations(call.invocation.place.conversation, target.id if target else None)
-    if citations:
+    if entry := await services.history.cited(call.invocation.place.conversation, target.id if target else None):
         caveat = "" if call.stored or target else f"{phrases.SOURCES_OPTED_OUT}\n"
-        await call.show((Span(caveat), *phrases.excerpts(citations)))
+        await call.show((Span(caveat), *phrases.excerpts(entry.citations, approved=entry.approved)))
     else:
         await call.say(phrases.NO_SOURCES_FOR_MESSAGE if target else phrases.NO_SOURCES)
 
@@ -92,7 +94,7 @@ def _argument(name: str, *, required: bool) -> Argument:
     return Argument(name, phrases.ARGUMENT_DESCRIPTIONS[name], required)
 
 
-_EVERYDAY = ("ask", "sources", "quote", "learn", "reset", "forget", "privacy")
+_EVERYDAY = ("ask", "sources", "guide", "quote", "learn", "reset", "forget", "privacy")
 _ABOUT = phrases.COMMAND_DESCRIPTIONS
 _QUOTES: tuple[Queue, ...] = ("quotes",)
 _BOTH: tuple[Queue, ...] = ("replies", "quotes")
@@ -106,6 +108,7 @@ COMMANDS = (
     Command("removequote", _ABOUT["removequote"], _argument("id", required=True), run=remove_quote, queues=_QUOTES),
     Command("exportquotes", _ABOUT["exportquotes"], run=export_quotes, queues=_QUOTES),
     Command("sources", _ABOUT["sources"], run=_sources, queues=(), after_own_question=True),
+    Command("guide", _ABOUT["guide"], _argument("step", required=False), run=guide, private=False),
     Command("learn", _ABOUT["learn"], _argument("what", required=False), run=learn, attachment=True, moderators=True),
     Command(
         "documents", _ABOUT["documents"], _argument("which", required=False), run=manage_documents, moderators=True
@@ -120,6 +123,9 @@ COMMANDS = (
         queues=("intake",),
     ),
     Command("gaps", _ABOUT["gaps"], run=show_gaps, moderators=True),
+    Command("approve", _ABOUT["approve"], _argument("answer", required=False), run=approve, moderators=True),
+    Command("approved", _ABOUT["approved"], _argument("search", required=False), run=manage_approvals, moderators=True),
+    Command("goals", _ABOUT["goals"], _argument("plan", required=False), run=manage_goals, moderators=True),
     Command("reset", _ABOUT["reset"], run=reset, private=False, queues=_BOTH),
     Command("forget", _ABOUT["forget"], run=forget, strangers=True, exempt=True, vital=True, queues=_BOTH),
     Command(

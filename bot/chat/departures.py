@@ -9,7 +9,8 @@ from sqlalchemy.ext.asyncio import AsyncConnection
 
 from bot.chat.events import Platform
 from bot.chat.history import DAY
-from bot.chat.tables import departures, rules, spaces, turns
+from bot.chat.tables import departures, guides, rules, spaces, turns
+from engine.approvals.tables import approvals
 from engine.database import Database, upsert
 from engine.knowledge.tables import shelves, sources
 from engine.quotes.tables import quotes
@@ -54,7 +55,8 @@ class Departures:
         their_shelves = select(shelves.c.id).where(shelves.c.space.in_(overdue))
         async with self._database.write() as connection:
             await connection.execute(delete(sources).where(sources.c.shelf_id.in_(their_shelves)))
-            for key in (turns.c.space, quotes.c.space, rules.c.space, spaces.c.key, departures.c.space):
+            owned = (table.c.space for table in (turns, quotes, rules, approvals, guides))
+            for key in (*owned, spaces.c.key, departures.c.space):
                 await connection.execute(delete(key.table).where(key.in_(overdue)))
 
 

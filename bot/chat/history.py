@@ -50,6 +50,7 @@ class Entry:
     time: float
     reply_to: int | None
     citations: tuple[Citation, ...]
+    approved: bool
 
 
 @dataclass(frozen=True)
@@ -106,12 +107,19 @@ class History:
         """Stores nothing when the question was erased meanwhile, since a reply may repeat it."""
         async with self._database.write() as connection:
             if asked := (await connection.execute(select(turns).where(turns.c.id == question))).first():
-                body = self._cipher.seal({"text": reply.text, "citations": list(map(asdict, reply.citations))})
+                body = self._sealed(reply)
                 columns = {"space": asked.space, "person": asked.person, "reply_to": question, "body": body}
                 turn = await self._append(connection, asked.conversation, message_ids, **columns)
                 verdict = {"audience": place.audience, "unknown": reply.status == "unknown"}
                 await connection.execute(insert(answers).values(turn=turn, question=question, **verdict))
                 await connection.execute(delete(inbox).filter_by(turn=question))
+
+    async def append_reply(
+        self, connection: AsyncConnection, place: Place, person: str, reply: Reply, message_ids: Sequence[str]
+    ) -> int:
+        """One that answers no message, within the caller's transaction. Returns its turn's id."""
+        columns = {"space": place.space, "person": person, "body": self._sealed(reply)}
+        return await self._append(connection, place.conversation, message_ids, **columns)
 
     async def record_quote(
         self, place: Place, person: str, quote_id: str, text: str, message_ids: Sequence[str]
@@ -134,11 +142,24 @@ class History:
         """Without the quotes that the bot sent."""
         return await self._entries(conversation, _up_to(mark) & turns.c.quote.is_(None), limit=CONTEXT_TURNS)
 
-    async def citations(self, conversation: str, message_id: str | None) -> tuple[Citation, ...]:
-        """Those of one message, or else of the last reply that had any."""
+    async def exchange(self, conversation: str, person: str, since: int, mark: int) -> list[Entry]:
+        """What one person said after the turn `since`, and what the bot said to them, less its quotes."""
+        theirs = (turns.c.person == person) & (turns.c.id > since) & turns.c.quote.is_(None)
+        return await self._entries(conversation, theirs & _up_to(mark), limit=CONTEXT_TURNS)
+
+    async def said(self, conversation: str, message_id: str) -> Entry | None:
+        return next(iter(await self._entries(conversation, turns.c.id.in_(turn_of(conversation, [message_id])))), None)
+
+    async def question_before(self, conversation: str, entry: Entry) -> str:
+        """The text of the person's message that it replies to. Empty if there is none."""
+        asked = await self._entries(conversation, (turns.c.id == entry.reply_to) & (turns.c.speaker == "user"))
+        return asked[0].text if asked else ""
+
+    async def cited(self, conversation: str, message_id: str | None) -> Entry | None:
+        """That message, or else the last reply, provided that it has citations or was approved."""
         which = turns.c.id.in_(turn_of(conversation, [message_id])) if message_id else turns.c.speaker == "bot"
         entries = await self._entries(conversation, which, limit=CONTEXT_TURNS)
-        return next((entry.citations for entry in reversed(entries) if entry.citations), ())
+        return next((entry for entry in reversed(entries) if entry.citations or entry.approved), None)
 
     async def author(self, conversation: str, message_id: str) -> str | None:
         query = select(turns.c.person).where(turns.c.id.in_(turn_of(conversation, [message_id])))
@@ -234,6 +255,10 @@ class History:
         made = dict(zip(places, ids, strict=True))
         return [made.get(place) for place in range(len(arrivals))]
 
+    def _sealed(self, reply: Reply) -> bytes:
+        citations = list(map(asdict, reply.citations))
+        return self._cipher.seal({"text": reply.text, "citations": citations, "approved": reply.approved})
+
     def _row(self, message: Message) -> dict[str, object]:
         return {
             "conversation": message.place.conversation,
@@ -263,7 +288,8 @@ class History:
         body = self._cipher.unseal(row.body)
         citations = tuple(Citation(**fields) for fields in body.get("citations", ()))
         text = "\n".join([*body["titles"], without_links(body["text"])]).strip() if "titles" in body else body["text"]
-        return Entry(row.id, row.speaker, text, body.get("author"), row.time, row.reply_to, citations)
+        approved = body.get("approved", False)
+        return Entry(row.id, row.speaker, text, body.get("author"), row.time, row.reply_to, citations, approved)
 
 
 def _up_to(mark: int) -> ColumnElement[bool]:

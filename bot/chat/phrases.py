@@ -5,7 +5,8 @@ from collections.abc import Sequence
 from bot.chat.markup import highlight, parse
 from bot.chat.outlet import Span
 from bot.chat.splitting import text_of
-from engine.dialogue import MAX_MESSAGE_CHARACTERS, Citation
+from engine.approvals.store import Approval
+from engine.dialogue import MAX_MESSAGE_CHARACTERS, OPERATOR_SPACE, Citation, Goal, Reply
 from engine.knowledge.limits import MAX_FILE_BYTES, MEGABYTE
 from engine.knowledge.sources import Outcome, Source
 from engine.quotes.quote import Quote
@@ -94,11 +95,60 @@ VOTE_OPTED_OUT = "You've opted out of storage, so I haven't kept your vote."
 GAPS = "Questions that I couldn't answer, or answered badly, the most asked first:"
 NO_GAPS = "I have no unanswered or thumbed-down questions to show here."
 
+APPROVED_MARK = "Approved by the moderators"
+APPROVED_SOURCES = "The moderators approved that answer, and I sent it word for word."
+APPROVE_USAGE = (
+    "`/approve` saves my last cited answer, or the message that you use it on. `/approve QUESTION` saves that under "
+    "your own wording of the question. `/approve QUESTION | ANSWER` saves what you type."
+)
+NOTHING_TO_APPROVE = "I have no cited answer on record to approve."
+APPROVE_NEEDS_QUESTION = (
+    "I need the question that this answers, in words that make sense by themselves. "
+    "Use `/approve QUESTION`, or `/approve QUESTION | ANSWER`."
+)
+APPROVAL_TOO_LONG = (
+    "The question can be up to {question} characters long, and the answer up to {answer:,}. "
+    "`/approve QUESTION | ANSWER` lets you word both."
+)
+APPROVED = "Approved as number {number}. When someone asks this, I'll send the answer word for word."
+APPROVED_EVERYWHERE = "Like your documents, it serves every server and chat."
+APPROVAL_PAUSED = "paused: its source has changed or gone"
+APPROVAL_REMOVED = "I've removed that approved answer."
+NO_APPROVALS = "No answers have been approved for use here."
+NO_APPROVAL_MATCHES = "No approved answer here has those words."
+NO_SUCH_APPROVAL = "Give me a number that /approved shows here, as in `/approved remove 12`."
+
+GUIDE_USAGE = "/guide starts the guide or shows its next step. `/guide restart` and `/guide stop` do as they say."
+NO_GUIDE = "There's no guide here yet, but you can ask me anything. Moderators can make one with /goals."
+GUIDE_WELCOME = "Welcome! I'll show you around, and you can ask me questions on the way."
+GUIDE_SKIPS = "We've covered {goals}, so I'll skip that."
+GUIDE_OVER = "That's the end of the guide. Ask me anything, at any time."
+GUIDE_STOPPED = "I've stopped the guide. /guide starts it again."
+GUIDE_OPTED_OUT = "You've opted out of storage, so I can't keep your place. Here is the whole guide."
+NO_TOUR = "You aren't in the middle of the guide here, but /guide starts it."
+NOT_YOUR_STEP = "That isn't your current step, but /guide starts the guide or carries it on."
+NOTHING_ON_GOAL = "I have nothing written on this, so please ask a moderator about it."
+NEXT_BUTTON = "Next"
+STOP_BUTTON = "Stop"
+GOALS_USAGE = (
+    "`/goals set Rules > Roles > Events` lists the guide's goals in order.\n"
+    "`/goals fact 3 Movie night | day | Friday` gives a goal a triple or a sentence, to say in place of documents.\n"
+    "`/goals clear 3` removes a goal's facts, and `/goals off` removes the guide."
+)
+NO_GOALS = "There's no guide here yet."
+GOALS_PREVIEW = "This is what /guide tells a newcomer:"
+GOALS_REMOVED = "I've removed the guide."
+FACT_SAVED = "Step {number} now tells everyone who takes the guide: {fact}"
+NO_SUCH_GOAL = "Give me the number of a step that /goals shows, as in `/goals fact 1 Be kind.`"
+TOO_MANY_GOALS = "A guide can have up to {goals} goals, of up to {characters} characters each. Put `>` between them."
+TOO_MANY_FACTS = "A goal can have up to {facts} facts, of up to {characters} characters each."
+
 WHAT_IS_STORED = (
     "Where I'm switched on, I store messages, with their authors' names, for up to {days} days, encrypted, so that I "
-    "can follow the conversation. My replies, your votes and files shared with me go when the messages do. "
-    "Moderators can see unanswered questions, without names. Saved quotes and documents that moderators add stay "
-    "until they are removed. If I'm removed from a server or chat, I erase its data after {grace} days."
+    "can follow the conversation. My replies, your votes, your place in the guide and files shared with me go when "
+    "the messages do. Moderators can see unanswered questions, without names. Saved quotes, and the documents and "
+    "answers that moderators add, stay until they are removed. "
+    "If I'm removed from a server or chat, I erase its data after {grace} days."
 )
 PRIVACY_CHOICES = (
     "`/privacy export` sends you your data. /forget erases it. "
@@ -163,6 +213,10 @@ COMMAND_DESCRIPTIONS = {
     "documents": "List or remove this community's documents (moderators only)",
     "settings": "Choose when, where and whom I answer (moderators only)",
     "gaps": "Show the questions that I couldn't answer (moderators only)",
+    "guide": "Be shown around this community, step by step",
+    "approve": "Save an answer for me to send word for word (moderators only)",
+    "approved": "List or remove approved answers (moderators only)",
+    "goals": "Lay out what /guide tells newcomers (moderators only)",
     "privacy": "See what I store, export it, or opt out",
     "reset": "Make me forget this conversation",
     "forget": "Erase all your messages from my memory",
@@ -178,6 +232,10 @@ ARGUMENT_DESCRIPTIONS = {
     "what": "A link, or: pins, thread",
     "which": "Words from a name, or: remove NUMBER",
     "change": "mode NAME, persona TEXT, allow WHO, block WHO or unlist WHO",
+    "step": "restart or stop",
+    "answer": "QUESTION | ANSWER, or only the question that my last answer fits",
+    "search": "Words from a question or an answer, or: remove NUMBER",
+    "plan": "set GOAL > GOAL, fact NUMBER TEXT, clear NUMBER or off",
     "choice": "export, optout or optin",
     "code": "The code from whoever runs this bot",
 }
@@ -193,6 +251,7 @@ _QUESTION_CHARACTERS = 500
 _LISTED_OUTCOMES = 10
 _LISTED_QUOTES = 8
 _LISTED_DOCUMENTS = 25
+_LISTED_APPROVALS = 10
 _LISTED_QUOTE_CHARACTERS = 200
 _STATES = {
     "added": "Learned",
@@ -207,17 +266,43 @@ def question(text: str) -> tuple[Span, ...]:
     return (Span(clip(text, _QUESTION_CHARACTERS), "bold"), Span("\n\n"))
 
 
-def answer(text: str, citations: Sequence[Citation]) -> tuple[Span, ...]:
-    spans = list(parse(text.strip()))
-    sources = list(dict.fromkeys(map(_source, citations)))
+def answer(reply: Reply) -> tuple[Span, ...]:
+    spans = list(parse(reply.text.strip()))
+    spans += [Span("\n\n"), Span(APPROVED_MARK, "italic")] if reply.approved else []
+    sources = list(dict.fromkeys(map(_source, reply.citations)))
+    heading = ("\n" if reply.approved else "\n\n") + ("Source: " if len(sources) == 1 else "Sources: ")
     for index, source in enumerate(sources):
-        heading = "\n\nSource: " if len(sources) == 1 else "\n\nSources: "
         spans += [Span(" · " if index else heading), source]
     return tuple(spans)
 
 
-def excerpts(citations: Sequence[Citation]) -> tuple[Span, ...]:
-    spans = [Span("That answer rests on these words:")]
+def step(place: int, goals: Sequence[Goal], content: Reply) -> tuple[Span, ...]:
+    return (Span(f"Step {place + 1} of {len(goals)}: {goals[place].name}", "bold"), Span("\n"), *answer(content))
+
+
+def approved(approval: Approval) -> tuple[Span, ...]:
+    lines = [APPROVED.format(number=approval.id)]
+    if approval.shelf.audience:
+        lines.append(LEARNED_HERE_ONLY)
+    elif approval.shelf.space == OPERATOR_SPACE:
+        lines.append(APPROVED_EVERYWHERE)
+    return (Span(" ".join(lines) + "\n\n"), Span(approval.question, "bold"), Span("\n"), *parse(approval.reply))
+
+
+def approvals(found: Sequence[Approval], paused: Sequence[Approval]) -> tuple[Span, ...]:
+    """Those that are paused come first, so that a long list never hides them."""
+    spans: list[Span] = []
+    for each in [*paused, *(each for each in found if each not in paused)][:_LISTED_APPROVALS]:
+        notes = (" (only here)" if each.shelf.audience else "") + (f" ({APPROVAL_PAUSED})" if each in paused else "")
+        spans += [Span("\n"), Span(str(each.id), "code"), Span(f" {clip(each.question)} → {clip(each.reply)}{notes}")]
+    hint = parse("\n`/approved WORDS` searches these, and `/approved remove NUMBER` removes one.")
+    return (*spans[1:], Span(more(len(found) - _LISTED_APPROVALS)), *hint)
+
+
+def excerpts(citations: Sequence[Citation], *, approved: bool) -> tuple[Span, ...]:
+    if approved and not citations:
+        return (Span(f"{APPROVED_SOURCES} It rests on no document."),)
+    spans = [Span(f"{APPROVED_SOURCES} It rests on these words:" if approved else "That answer rests on these words:")]
     previous = None
     for citation in dict.fromkeys(citations):
         if (source := _source(citation)) != previous:

@@ -8,7 +8,7 @@ from sqlalchemy import bindparam, delete, select
 from sqlalchemy.ext.asyncio import AsyncConnection
 
 from bot.chat.cipher import Cipher
-from bot.chat.tables import offers, opt_outs, shares, turns, votes
+from bot.chat.tables import offers, opt_outs, shares, tours, turns, votes
 from engine.database import Database, upsert
 from engine.knowledge.tables import sources
 from engine.quotes.store import QuoteStore
@@ -40,7 +40,9 @@ class Privacy:
         unseal, theirs = self._cipher.unseal, turns.c.person == person
         sharing = select(sources.c.location).select_from(shares.join(sources).join(turns)).where(theirs)
         quoted = select(quotes.c.id, quotes.c.space).where((quotes.c.said_by == person) | (quotes.c.added_by == person))
+        touring = select(turns.c.conversation, tours.c.done).join_from(tours, turns).where(tours.c.person == person)
         async with self._database.read() as connection:
+            toured = await connection.execute(touring)
             said = await connection.execute(turns.select().where(theirs, turns.c.speaker == "user").order_by("id"))
             shared = await connection.scalars(sharing)
             topics = await connection.scalars(select(offers.c.topic).filter_by(person=person, target=None))
@@ -58,6 +60,7 @@ class Privacy:
             "shared_documents": list(shared),
             "quote_topics": [topic for topic in map(unseal, topics) if topic],
             "quotes": [quote.text for quote in found],
+            "guides": [{"conversation": row.conversation, "covered": unseal(row.done)} for row in toured],
             "votes": ["up" if helpful else "down" for helpful in voted],
         }
         return json.dumps(record, ensure_ascii=False, indent=1).encode(errors="backslashreplace")

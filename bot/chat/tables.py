@@ -123,6 +123,23 @@ votes = Table(
     Column("helpful", Boolean, nullable=False),
 )
 
+guides = Table(
+    "guides",
+    metadata,
+    Column("space", Text, primary_key=True),
+    Column("goals", JSON, nullable=False),
+)
+
+# A tour hangs on its latest step, so whatever erases that turn ends it.
+tours = Table(
+    "tours",
+    metadata,
+    Column("turn", Int64, ForeignKey("turns.id", ondelete="CASCADE"), primary_key=True),
+    Column("person", Text, nullable=False, index=True),
+    Column("since", Int64, nullable=False),
+    Column("done", LargeBinary, nullable=False),
+)
+
 opt_outs = Table("opt_outs", metadata, Column("person", Text, primary_key=True))
 
 departures = Table(

@@ -11,7 +11,12 @@ from bot.chat.events import Invocation, Message, Place
 from bot.discord.reading import read_attachment, read_message, read_person, read_subjects, read_text
 from bot.discord.threads import read_pins, read_thread
 
-_MENU_COMMANDS = {"Find a quote": "quote", "Save as quote": "addquote", "Learn this message": "learn"}
+_MENU_COMMANDS = {
+    "Find a quote": "quote",
+    "Save as quote": "addquote",
+    "Learn this message": "learn",
+    "Approve this answer": "approve",
+}
 _SLASH, _MESSAGE_MENU = 1, 3
 _STRING, _ATTACHMENT = 3, 11
 # Installed in a server, and used there or in the bot's own direct messages: never carried along by a user.

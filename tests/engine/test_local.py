@@ -8,9 +8,10 @@ import pytest
 import pytest_asyncio
 
 from engine import phrases
+from engine.approvals.store import Approvals
 from engine.cases import Case
 from engine.database import open_database
-from engine.dialogue import Scope, Turn
+from engine.dialogue import Goal, Scope, Turn
 from engine.errors import QuothError
 from engine.evaluation.suites import final_reply
 from engine.knowledge.documents import Shelf
@@ -167,6 +168,41 @@ async def test_questions_are_grouped_by_meaning(real):
         [0, 2],
         [1],
     ]
+
+
+async def test_an_approved_answer_is_sent_for_its_question_while_its_passage_stands(real, settings):
+    scope = Scope("approving")
+    await real.library.learn_upload("club.md", HANDBOOK.encode(), Shelf(scope.space))
+    (cited,) = await talk(real, "When was the club founded?", scope=scope)
+    async with open_database(settings) as database:
+        await Approvals(database).add(scope, "", "When was the club founded?", "In 1921, we hear.", cited.citations)
+    (reworded,), (other,), (abroad,) = [
+        await talk(real, question, scope=where)
+        for question, where in [
+            ("what year was the club founded?", scope),
+            ("When is the regatta?", scope),
+            ("When was the club founded?", CLUB),
+        ]
+    ]
+    assert (reworded.text, reworded.approved, reworded.citations) == ("In 1921, we hear.", True, cited.citations)
+    assert not (other.approved or abroad.approved)
+    await real.library.learn_upload("club.md", HANDBOOK.replace("1921", "1922").encode(), Shelf(scope.space))
+    (fresh,) = await talk(real, "When was the club founded?", scope=scope)
+    assert "1922" in fresh.text and not fresh.approved
+
+
+async def test_a_guide_copies_each_goals_facts_and_skips_what_was_covered(real):
+    goals = [Goal("Safety"), Goal("Fees"), Goal("Life jackets"), Goal("Karaoke")]
+    safety, fees, jackets, karaoke, end = [await real.guide([], CLUB, goals, done=range(count)) for count in range(5)]
+    assert [[fact.location for fact in step.facts] for step in (safety, fees, karaoke)] == [["Safety"], ["Fees"], []]
+    assert "Life jackets are kept in the red locker beside the slipway." in [fact.excerpt for fact in jackets.facts]
+    assert end.goal is None
+    turns = [
+        Turn("bot", f"Safety: {safety.facts[0].excerpt}"),
+        Turn("user", "What are the fees?"),
+        Turn("bot", "Membership costs 85 pounds a year for adults."),
+    ]
+    assert (await real.guide(turns, CLUB, [*goals[:2], Goal("History")], done=[0])).goal == 2
 
 
 MOMENT = [Turn("user", "I already spent the bonus in my head and now the boss says there might not be one")]

@@ -65,3 +65,12 @@ async def test_learn_reads_a_local_file(chat, engine, tmp_path):
     assert absent.endswith("absent.md: No such file or directory.")
     assert folder == nothing == phrases.TERMINAL_NEEDS_FILE
     assert await engine.library.counts() == {"default": 1}
+
+
+async def test_the_guide_and_an_approved_answer(chat, engine):
+    engine.consults_approvals = True
+    await transcript(chat, "/approve Dogs? | On a lead.\n/goals set Rules > Roles > Events > Games\n")
+    output = await transcript(chat, "/guide\n1\nDogs?\n2\n")
+    assert output.count("[1] Next  [2] Stop") == 3
+    assert f"On a lead.\n\n{phrases.APPROVED_MARK}\n\nStep 3 of 4: Events" in output
+    assert output.endswith(f"{phrases.GUIDE_STOPPED}\n\n")

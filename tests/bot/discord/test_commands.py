@@ -15,9 +15,9 @@ SIXTEEN_MINUTES = 16 * 60
 
 async def test_every_command_is_registered(discord):
     registered = discord.rest.commands
-    menus = ["Find a quote", "Save as quote", "Learn this message"]
+    menus = ["Find a quote", "Save as quote", "Learn this message", "Approve this answer"]
     assert list(registered) == [*(command.name for command in COMMANDS), *menus]
-    assert [registered[menu]["default_member_permissions"] for menu in menus] == [None, None, str(MANAGE_GUILD)]
+    assert [registered[menu]["default_member_permissions"] for menu in menus] == [None] * 2 + [str(MANAGE_GUILD)] * 2
     for command in COMMANDS:
         definition = registered[command.name]
         assert definition["default_member_permissions"] == (str(MANAGE_GUILD) if command.moderators else None)

@@ -18,8 +18,10 @@ def moderate(discord):
 
 async def test_members_cannot_run_moderators_commands(discord, database, engine):
     names = [command.name for command in COMMANDS if command.moderators]
-    assert names == ["learn", "documents", "settings", "gaps"]
-    for name, argument in zip(names, ["pins", "remove 1", "mode off", None], strict=True):
+    assert names == ["learn", "documents", "settings", "gaps", "approve", "approved", "goals"]
+    for name, argument in zip(
+        names, ["pins", "remove 1", "mode off", None, "Dogs? | Yes.", None, "set Rules"], strict=True
+    ):
         assert await discord.wait_for_reply(await discord.slash(name, argument), phrases.MODERATORS_ONLY)
     menu = await discord.use_menu(await discord.say("Learn me"), "Learn this message")
     assert await discord.wait_for_reply(menu, phrases.MODERATORS_ONLY)

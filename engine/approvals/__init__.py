@@ -1,0 +1,1 @@
+"""Answers that moderators have approved, to be sent as they are."""

@@ -155,6 +155,10 @@ class History:
         asked = await self._entries(conversation, (turns.c.id == entry.reply_to) & (turns.c.speaker == "user"))
         return asked[0].text if asked else ""
 
+    async def has_abstained_since(self, conversation: str, entry: Entry) -> bool:
+        unknown = turns.c.id.in_(select(answers.c.turn).where(answers.c.unknown, answers.c.turn > entry.id))
+        return bool(await self._entries(conversation, unknown))
+
     async def cited(self, conversation: str, message_id: str | None) -> Entry | None:
         """That message, or else the last reply, provided that it has citations or was approved."""
         which = turns.c.id.in_(turn_of(conversation, [message_id])) if message_id else turns.c.speaker == "bot"

@@ -101,7 +101,7 @@ APPROVE_USAGE = (
     "`/approve` saves my last cited answer, or the message that you use it on. `/approve QUESTION` saves that under "
     "your own wording of the question. `/approve QUESTION | ANSWER` saves what you type."
 )
-NOTHING_TO_APPROVE = "I have no cited answer on record to approve."
+NOTHING_TO_APPROVE = "I have no cited answer to approve there."
 APPROVE_NEEDS_QUESTION = (
     "I need the question that this answers, in words that make sense by themselves. "
     "Use `/approve QUESTION`, or `/approve QUESTION | ANSWER`."

@@ -93,8 +93,10 @@ async def test_what_cannot_be_approved_is_refused(room, database, argument, noti
 
 
 async def test_neither_a_refusal_nor_an_answer_from_a_shared_file_is_approved(room, engine, database):
+    await room.ask("When does the hall open?")
     engine.script(UNKNOWN)
     await room.ask("Dogs?")
+    assert (await room.moderate("approve", "Are dogs allowed?")).startswith(phrases.NOTHING_TO_APPROVE)
     refusal = message("I do not know.", id=room.last_id, author=dataclasses.replace(ADA, is_bot=True))
     assert (await room.moderate("approve", target=refusal)).startswith(phrases.NOTHING_TO_APPROVE)
     await room.ask("When does the hall open?", attachments=(attachment(name="handbook.md"),))

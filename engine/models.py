@@ -18,6 +18,7 @@ from engine.quotes.recommender import Recommender
 from engine.ranking.answer_ranker import AnswerRanker
 from engine.ranking.grouping import group_by_meaning
 from engine.ranking.intent import IntentClassifier
+from engine.ranking.judge import Probe, load_probe
 from engine.ranking.languages import MULTILINGUAL_ENCODER
 from engine.ranking.meaning import Meaning
 from engine.ranking.passage_encoding import encode_passages
@@ -39,7 +40,7 @@ _WIDTH = 384
 
 class Models:
     def __init__(self, settings: Settings) -> None:
-        self._model = settings.model
+        self.generator_name = settings.model
         self._selector = settings.selector
         self._multilingual = settings.multilingual
         self._weights: Path | None = settings.weights
@@ -47,6 +48,7 @@ class Models:
 
     def load_for_replies(self) -> None:
         _ = self.manual, self.cross, self.reader, self.support, self.intents, self.tadm, self.answers, self.verdict
+        _ = self.probe, self.answer_scorer, self.news_scorer
 
     def encode_passages(self, wordings: Sequence[Wording]) -> list[Encoding]:
         return encode_passages(self.sketcher, wordings, self.meaning)
@@ -125,7 +127,11 @@ class Models:
 
     @cached_property
     def generator(self) -> Generator:
-        return load_generator(self._model, self.device)
+        return load_generator(self.generator_name, self.device)
+
+    @cached_property
+    def probe(self) -> Probe | None:
+        return load_probe(self.generator_name, self._weights)
 
     @cached_property
     def recommender(self) -> Recommender:

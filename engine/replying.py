@@ -18,7 +18,6 @@ from engine.knowledge.library import Library
 from engine.models import Models
 from engine.ranking.cues import split_thread
 from engine.ranking.intent import Intent, is_statement
-from engine.ranking.passage_encoding import labelled
 from engine.ranking.selector import Evidence, select_answers, select_by_words, select_news
 from engine.retrieval import Request, Retrieval, is_related, understand
 from engine.settings import Settings
@@ -95,6 +94,8 @@ class Replier:
         return partial(self._models.foreign_support, request.language) if request.foreign else self._models.support
 
     def _select(self, request: Request, retrieval: Retrieval, turns: Sequence[Turn]) -> list[Evidence]:
+        if retrieval.evidence:
+            return [retrieval.evidence]
         best = retrieval.ranked[0].passage
         context = [request.reading.question, *(turn.text for turn in reversed(split_thread(turns)[0][:-1]))]
         if (meaning := self._models.meaning) and request.gist:
@@ -143,6 +144,6 @@ def _small_talk(intent: Intent, turns: Sequence[Turn], scope: Scope, language: s
 
 
 def _prompt(request: Request, evidence: Sequence[Evidence]) -> Prompt:
-    sources = [labelled(each.passage, " ".join(" ".join(each.sentences).split())) for each in evidence]
+    sources = [each.source for each in evidence]
     message = request.reading.question + (f"\nAnswer in {request.language.name}." if request.foreign else "")
     return Prompt(message, sources, [each.weight for each in evidence], request.reading.earlier)

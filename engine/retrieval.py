@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 
 import regex
 import torch
@@ -17,9 +18,11 @@ from engine.ranking.candidates import SIGNALS, Candidates, find_candidates
 from engine.ranking.cues import Segment, previous_message, split_thread
 from engine.ranking.foreign import confidence_by_meaning, rank_by_meaning, rank_by_words, shares_enough_words
 from engine.ranking.intent import Intent, intent_features
+from engine.ranking.judge import DOUBTFUL, hearings, sense
 from engine.ranking.languages import ENGLISH, ENGLISH_ONLY, Language, courtesy, language_of
 from engine.ranking.meaning import Gist, side_by_side
 from engine.ranking.ranker import Ranked, Reading, rank, read
+from engine.ranking.selector import Evidence
 from engine.ranking.verdict import Contender, read_contenders, verdict_features
 
 _INQUIRING = (Intent.QUESTION, Intent.REMARK, Intent.PERSONAL)
@@ -33,6 +36,7 @@ _RELATED = 0.42
 _RELATED_IF_NAMED = 0.3
 _RELATED_CROSS = -6.0
 _PLAINLY_ANSWERED = 2.0
+_OVERRULES = 0.6
 
 
 @dataclass(frozen=True)
@@ -70,6 +74,8 @@ class Retrieval:
     """Empty unless the message was taken as a question."""
     answerable: bool
     confidence: float = 0.0
+    evidence: Evidence | None = None
+    """What the judge accepted, if the small models cannot be trusted to pick its sentences."""
 
 
 def understand(models: Models, turns: Sequence[Turn]) -> Request:
@@ -146,7 +152,7 @@ def decide(models: Models, request: Request, candidates: Candidates, stored: Seq
         return Retrieval(ranked, [], False)
     if request.intent == Intent.MORE:
         return Retrieval(ranked, [], bool(best.signals[0, SIGNALS.index("covered")] >= _SAME_SUBJECT))
-    if request.intent == Intent.REMARK:
+    if request.intent == Intent.REMARK and (is_related(best) or not models.probe):
         return Retrieval(ranked, [], is_related(best))
     ranked = prefer_answers(models.answers, question, request.reading.sketches[0].leading, ranked)
     contenders = read_contenders(models.reader, question, ranked)
@@ -155,14 +161,37 @@ def decide(models: Models, request: Request, candidates: Candidates, stored: Seq
         verdict_features(models.cross.classify, question, previous, ranked, contenders)
     )
     # "Where are you based?" sounds personal, and is a question for the documents if they plainly answer it.
-    if request.intent != Intent.QUESTION and ranked[0].cross < _PLAINLY_ANSWERED:
+    if request.intent not in (Intent.QUESTION, Intent.REMARK) and ranked[0].cross < _PLAINLY_ANSWERED:
         confidence = 0.0
-    return Retrieval(ranked, contenders, confidence > 0.5, confidence)
+    if request.intent == Intent.REMARK and confidence <= 0.5:  # Most remarks want no answer.
+        confidence = 0.0
+    first = Retrieval(ranked, contenders, confidence > 0.5, confidence)
+    return _second_opinion(models, question, previous, first) if DOUBTFUL[0] < confidence < DOUBTFUL[1] else first
 
 
 def is_related(ranked: Ranked) -> bool:
     cosine, named = (float(ranked.signals[0, SIGNALS.index(name)]) for name in ("cosine", "named"))
     return ranked.cross > _RELATED_CROSS and cosine >= (_RELATED_IF_NAMED if named > 0.9 else _RELATED)
+
+
+def _second_opinion(models: Models, question: str, previous: str, first: Retrieval) -> Retrieval:
+    """A wrong answer is worse than a doubtful quotation, so the judge needs more to overrule than to agree."""
+    if not models.probe:
+        return first
+    score, confidence = partial(models.answer_scorer, [question]), 0.0
+    heard = hearings(score, question, previous, first.ranked, first.contenders, first.confidence)
+    for hearing in heard:
+        found, passage = (
+            models.probe.confidence(sense(models.generator, hearing.request), hearing.clues),
+            hearing.evidence.passage,
+        )
+        agrees = first.answerable and passage is first.ranked[0].passage
+        if found > (0.5 if agrees else _OVERRULES):
+            understood = agrees and (first.ranked[0].cross > 0 or first.contenders[0].span.is_sure)
+            ranked = sorted(first.ranked, key=lambda each: each.passage is not passage)
+            return Retrieval(ranked, first.contenders, True, found, None if understood else hearing.evidence)
+        confidence = max(confidence, min(found, 0.5))
+    return replace(first, answerable=False, confidence=confidence)
 
 
 def _foreign_courtesy(models: Models, message: str, language: Language) -> str | None:

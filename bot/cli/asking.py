@@ -63,7 +63,8 @@ def ask(**given: Any) -> None:
             await installation.engine.warm_up(quotes=False)
 
     def refusal(message: str) -> Row:
-        return {"text": message, "status": "chat", "sources": [], "first_text_seconds": 0.0, "seconds": 0.0}
+        times = {"first_text_seconds": 0.0, "seconds": 0.0}
+        return {"text": message, "status": "chat", "approved": False, "sources": [], **times}
 
     asyncio.run(_run(_Input(**given), answer_case, _show_answer, refusal, prepare))
 
@@ -143,6 +144,7 @@ async def answer_case(engine: "Engine", case: Case, scope: Scope) -> Row:
     return {
         "text": reply.text,
         "status": reply.status,
+        "approved": reply.approved,
         "sources": sources,
         "first_text_seconds": times[0],
         "seconds": times[-1],
@@ -173,7 +175,9 @@ def _label(source: Row) -> str:
 
 
 def _show_answer(row: Row) -> list[Span]:
-    spans = [Span(row["text"])]
+    from bot.chat.phrases import APPROVED_MARK
+
+    spans = [Span(f"{row['text']}\n\n{APPROVED_MARK}" if row["approved"] else row["text"])]
     for number, each in enumerate(row["sources"], 1):
         spans += [Span(f"\n\n[{number}] {_label(each)}\n    "), *highlight([Span(each["excerpt"])], each["answer"])]
     return spans

@@ -57,7 +57,7 @@ class Batcher:
             await asyncio.sleep(0)  # A finished sentence is checked, or its reply closed, before the next pass.
 
     def _admit(self) -> bool:
-        """Runs only between passes, when the worker is not using the decoder."""
+        """Runs only between passes, when the worker is not using these jobs."""
         for ticket in [ticket for ticket in self._running if ticket.abandoned or ticket.job.finished]:
             self._decoder.release(ticket.job)
             self._running.remove(ticket)

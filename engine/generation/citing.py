@@ -39,6 +39,7 @@ class Answer:
     evidence: Sequence[Evidence]
     question: str = ""
     is_complete: bool = False
+    _rejected: str = ""
     _sentences: list[str] = field(default_factory=list)
     _used: dict[int, set[str]] = field(default_factory=dict)
 
@@ -67,12 +68,13 @@ class Answer:
                 enough = len(self.text.split()) >= _ENOUGH_WORDS or bool(self.text and exhausted)
                 self.is_complete = enough or wording != sentence or len(self._sentences) >= _MAX_SENTENCES
                 return
+        self._rejected = sentence
 
     def finish(self) -> Reply:
         """If the model said nothing that may be shown, the source speaks."""
         text, used, best = self.text, self._used, self.evidence[0]
         if verbatim := not text:
-            shown = best.lead if best.is_literal else best.sentences
+            shown = best.lead if best.is_literal else _pointed_at(self._rejected, best)
             text, used = _join(best.passage.text, shown), {0: set(shown)}
             text = text if best.is_literal else _voiced(text)
         citations = []
@@ -91,6 +93,15 @@ class Answer:
         said = set(terms(clause[0]))
         novel = said.difference(*(terms(full_text(each.passage)) for each in self.evidence))
         return sentence[: clause.start()] + "." if novel and 2 * len(novel) >= len(said) else sentence
+
+
+def _pointed_at(rejected: str, evidence: Evidence) -> Sequence[str]:
+    """Of a whole passage, the sentences that the model drew on: its choice is sound more often than its wording."""
+    said = set(terms(rejected))
+    is_whole = evidence.lead == evidence.sentences
+    if is_whole and 2 * len(said.intersection(terms(evidence.source))) > len(said):
+        return _grounds(rejected, evidence.sentences)
+    return evidence.sentences
 
 
 def _elaboration(text: str, evidence: Evidence, grounds: set[str]) -> list[str]:

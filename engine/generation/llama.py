@@ -58,6 +58,24 @@ class Llama:
         self._shared = len(prefix)
 
     def forward(self, feeds: Sequence[Feed], *, precise: bool = False) -> list[Tensor]:
+        hidden = self._states(feeds, len(self._layers), precise)
+        logits = self._head(rms_norm(hidden, self._norm.shape, self._norm, self._epsilon), precise)
+        return list(logits.float().split([feed.wanted for feed in feeds]))
+
+    def glance(self, tokens: list[int], depth: float) -> Tensor:
+        """The last token's state after that share of the layers. Nothing is kept."""
+        branch = Branch()
+        try:
+            return self._states([Feed(branch, tokens, 1)], round(depth * len(self._layers)), False)[0]
+        finally:
+            self.rewind(branch, 0)
+
+    def rewind(self, branch: Branch, length: int) -> None:
+        while branch.cache and len(branch.cache) > length:
+            self._taken.remove(branch.cache.pop())
+        del branch.tokens[length:]
+
+    def _states(self, feeds: Sequence[Feed], layers: int, precise: bool) -> Tensor:
         slots, positions, mask = self._place(feeds)
         cos, sin = self._rotary[:, positions]
         tokens = torch.tensor([token for feed in feeds for token in feed.tokens], device=self._device)
@@ -66,7 +84,7 @@ class Llama:
         heads, groups, shape = self._heads, self._groups, self._norm.shape
 
         hidden = self._embeddings[tokens].to(self._dtype)  # [rows, width]
-        for layer, pool in zip(self._layers, self._pools, strict=True):
+        for layer, pool in zip(self._layers[:layers], self._pools, strict=False):
             qkv = layer.qkv(rms_norm(hidden, shape, layer.attention_norm, self._epsilon), precise)
             qkv = qkv.view(len(tokens), -1, self._size)  # [rows, heads + 2 × groups, size]
             turned = qkv[:, : heads + groups]
@@ -76,13 +94,7 @@ class Llama:
             hidden += layer.out(self._attend(qkv[:heads], pool, mask).to(self._dtype), precise)
             gate, up = layer.gate_up(rms_norm(hidden, shape, layer.mlp_norm, self._epsilon), precise).chunk(2, dim=1)
             hidden += layer.down(silu(gate).mul_(up), precise)
-        logits = self._head(rms_norm(hidden[wanted], shape, self._norm, self._epsilon), precise)
-        return list(logits.float().split([feed.wanted for feed in feeds]))
-
-    def rewind(self, branch: Branch, length: int) -> None:
-        while branch.cache and len(branch.cache) > length:
-            self._taken.remove(branch.cache.pop())
-        del branch.tokens[length:]
+        return hidden[wanted]
 
     def _attend(self, queries: Tensor, pool: Tensor, mask: Tensor) -> Tensor:
         """Two plain products, which on the CPU take half the time of the fused kernel. [rows, heads × size]"""

@@ -1,4 +1,7 @@
-"""What the language model is told. The instruction and examples are read once, at start, and cost no reply any time."""
+"""What the language model is told. The instruction and examples are read once, at start, and cost no reply any time.
+
+The judge's probe reads states that depend on them, and must be trained again when they change.
+"""
 
 import re
 from collections.abc import Sequence

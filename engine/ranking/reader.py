@@ -21,6 +21,10 @@ class Span:
     certainty: float
     """Its share of probability among the passage's spans."""
 
+    @property
+    def is_sure(self) -> bool:
+        return self.margin > 3 and self.certainty > 0.4
+
 
 class Reader:
     def __init__(self, device: torch.device) -> None:

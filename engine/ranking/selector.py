@@ -19,7 +19,7 @@ Score = Callable[[Sequence[str]], list[float]]
 """Each sentence's logit, given the conversation."""
 
 _GATE = 3.0
-_FURTHER_GATE = 6.0
+_FURTHER_GATE, _BEARS_ON_IT = 6.0, -3.0
 _MAX_SENTENCES = 3
 _MAX_WORDS = 70
 _MAX_SCORED = 20
@@ -50,6 +50,11 @@ class Evidence:
         """Code, steps and lists are copied whole."""
         return any(is_block(sentence) for sentence in self.lead) or sum(map(_is_item, self.lead)) > 1
 
+    @property
+    def source(self) -> str:
+        """As the language model reads it."""
+        return labelled(self.passage, " ".join(" ".join(self.sentences).split()))
+
     def can_follow(self, earlier: str, sentence: str) -> bool:
         """A sentence that points back makes sense only after its own neighbour."""
         if not (_LEANS_BACK.match(sentence) or _PRONOUN.match(sentence)):
@@ -64,6 +69,11 @@ def select_answers(score: Score, contenders: Sequence[Contender]) -> list[Eviden
     kept = [place for place in kept if odds[place] >= _RIVAL * max(odds)]
     total = sum(odds[place] for place in kept)
     return [_answer(score, contenders[at].ranked.passage, contenders[at].span, odds[at] / total) for at in kept]
+
+
+def whole_if_short(passage: Passage) -> list[Evidence]:
+    sentences = tuple(split_sentences(passage.text))
+    return [Evidence(passage, sentences, sentences)] if len(passage.text.split()) <= _MAX_WORDS else []
 
 
 def select_news(score: Score | None, passage: Passage, turns: Sequence[Turn]) -> Evidence | None:
@@ -107,12 +117,12 @@ def select_by_words(question: str, passage: Passage, closeness: Sequence[float] 
 def _answer(score: Score, passage: Passage, span: Span, weight: float) -> Evidence:
     sentences = split_sentences(passage.text)
     holder = _holder(passage, sentences, span)
-    sure = holder is not None and span.margin > 3 and span.certainty > 0.4
+    sure = holder is not None and span.is_sure
     if holder is not None and sure:
         order, further = [holder], []
     else:
         scores = score([labelled(passage, sentence) for sentence in sentences[:_MAX_SCORED]])
-        least = max(scores) - _FURTHER_GATE
+        least = max(max(scores) - _FURTHER_GATE, _BEARS_ON_IT)
         if holder is not None and holder < len(scores):
             scores[holder] += 4 * _sigmoid(span.margin / 2)
         order = sorted(range(len(scores)), key=lambda place: -scores[place])

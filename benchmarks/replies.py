@@ -9,6 +9,8 @@ from pathlib import Path
 from unittest.mock import patch
 
 import click
+import numpy as np
+import psutil
 from tqdm import tqdm
 
 from benchmarks.stock import DATA, WORK
@@ -16,7 +18,7 @@ from bot.cli.opening import opened
 from engine import replying
 from engine.cases import Case
 from engine.device import pick_device
-from engine.dialogue import Reply, Scope
+from engine.dialogue import Reply, Scope, Turn
 from engine.encoder import Encoder
 from engine.evaluation.metrics import balanced_accuracy, percent, unigram_f1
 from engine.evaluation.suites import final_reply, learn_all, reply_scores, sample
@@ -61,7 +63,11 @@ async def run(suite: str, home: Path) -> None:
         engine = installation.engine
         await learn_all(engine, [folder / "corpus.jsonl"])
         verdicts = [(False, (await engine.search(c.turns, Scope())).answerable) for c in cases if not c.relevant]
-        rows = [(case, *await answer(engine, case)) for case in tqdm([c for c in cases if c.relevant], mininterval=30)]
+        await engine.quotes([Turn("user", "patience")], Scope())  # So that every model is in memory.
+        rows, sizes = [], []
+        for case in tqdm([case for case in cases if case.relevant], mininterval=30):
+            rows.append((case, *await answer(engine, case)))
+            sizes.append(psutil.Process().memory_info().rss)
 
     lines = (json.dumps([c.turns[-1].text, c.answers, r["mixture"].text, r["mixture"].verbatim]) for c, _, r in rows)
     (WORK / f"replies-{suite}.jsonl").write_text("\n".join(lines))
@@ -71,6 +77,7 @@ async def run(suite: str, home: Path) -> None:
     pasted = percent(unigram_f1(best_sentence(cross, case, found[0]), case.answers) for case, found in grounded)
     print(suite, reply_scores([case for case, *_ in rows], [replies["mixture"] for *_, replies in rows]))
     print(f"    best sentence pasted, F1 of answered {pasted}; abstention {balanced_accuracy(verdicts)}")
+    print("    peak resident GB, by fifths:", [round(int(part.max()) / 1e9, 2) for part in np.array_split(sizes, 5)])
     contested = [(case, replies) for case, _, replies in rows if len(replies) > 1]
     for way in ("mixture", "best passage", "concatenation") if contested else ():
         scores = reply_scores([case for case, _ in contested], [replies[way] for _, replies in contested])

@@ -32,12 +32,12 @@ from engine.training.trainer import Plan
 
 PARTS = ("approved", "cmu_dog", "personachat", "cmu_dog-ablations", "personachat-ablations")
 CPU = torch.device("cpu")
-FINE = 4000
+FINE = 8000
 
 
 def read_set(name: str, native: Path) -> tuple[list[Choice], list[Choice]]:
     if name == "cmu_dog":
-        sizes = (("train", 1000), ("test", 200))
+        sizes = (("train", 4000), ("test", 200))
         training, test = (list(dialogues.film_replies(dialogues.read_cmu_dog(native / name, *own))) for own in sizes)
     else:
         files = (native / "personachat_fsb" / f"{split}.json" for split in ("valid", "test"))
@@ -62,24 +62,24 @@ def research(part: str, native: Path, work: Path) -> None:
     def coarse(choices: Sequence[Choice], **settings: float) -> ReplyRanker:
         torch.manual_seed(0)
         model = ReplyRanker(Csn("sentence", **settings))
-        train_coarse(model, choices, encode, Plan(epochs=3, batch=64, rate=5e-3), target)
+        train_coarse(model, choices, encode, Plan(epochs=4, batch=128, rate=5e-3), target)
         return model
 
-    if ablations:
-        for settings in ({}, *({"gamma": own} for own in (0, 0.5, 0.7, 1.01)), *({"eta": own} for own in (0, 0.5, 1))):
-            print(settings, measure(coarse(training[:8000], **settings).coarse, encode, test), flush=True)
+    if ablations:  # With γ above 1 no sentence passes the gate.
+        for settings in ({}, *({"gamma": own} for own in (0, 0.6, 2)), *({"eta": own} for own in (0, 0.5, 1))):
+            print(settings, measure(coarse(training[:6000], **settings).coarse, encode, test), flush=True)
         return
 
     def cosine(context, _document, replies):
         return cosines(context.vectors, replies.vectors) @ 0.6 ** torch.arange(context.vectors.shape[1])
 
     print("cosine", measure(cosine, encode, test))
-    start = coarse(training[: -FINE // 2])
+    start = coarse(training[: -min(FINE, len(training) // 5)])
     print("vectors alone", measure(start.coarse, encode, test), flush=True)
     for level in ("sentence", "word"):
         model = copy.deepcopy(start)
         model.csn.level = level
-        train_fine(model, training[-FINE // 2 :], encode, Plan(epochs=2, batch=16, rate=5e-3), target)
+        train_fine(model, training[-FINE:], encode, Plan(epochs=1, batch=16, rate=5e-3), target)
         print(f"CSN-{level}", measure(model, encode, test), flush=True)
 
 

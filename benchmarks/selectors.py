@@ -3,7 +3,6 @@
 import random
 import time
 from collections.abc import Sequence
-from functools import partial
 from pathlib import Path
 from statistics import fmean
 
@@ -16,8 +15,9 @@ from engine.encoder import Encoder
 from engine.evaluation.metrics import percent
 from engine.ranking.ranker import CROSS_ENCODER
 from engine.selection.names import CROSS_ENCODER_NAME, HEADS, SELECTORS
+from engine.selection.selectors import build_selector
 from engine.selection.sentences import SentenceScorer, cross_scorer, head_scorer, load_selector
-from engine.selection.texts import encode, remembering
+from engine.selection.texts import Encode, encode, remembering
 from engine.settings import DEFAULT_ENCODER
 from engine.training.choices import Choice, TfIdf, frozen_features
 from engine.training.memo import Memo
@@ -25,6 +25,7 @@ from engine.training.selectors import train_selector
 from engine.training.sentence_sets import read_questions, read_wizard
 
 PARTS = ("wow++", "wizard", "squad", "clapnq", "cmu_dog", "repeats", "time")
+NAMES = ("random", "tf-idf", "cosine", *SELECTORS)
 CPU = torch.device("cpu")
 
 
@@ -89,32 +90,37 @@ def print_times(cases: Sequence[Choice], names: Sequence[str], encoder: Encoder,
         print("time", name, round(1000 * fmean(seconds[5:]), 1))
 
 
+def train_on_films(names: Sequence[str], native: Path, features: Encode, folder: Path, *, whole: bool) -> None:
+    chats = dialogues.read_cmu_dog(native / "cmu_dog", "train", 4000 if whole else 1000)
+    choices = list(dialogues.film_sentences(chats))
+    for name in names:
+        if name in HEADS and not (folder / f"selector-{name}.safetensors").exists():
+            kept = some(choices, 4000) if build_selector(name).reads_tokens and not whole else choices
+            train_selector(name, kept, features, folder, seed=0, epochs=3 if whole else 1)
+
+
 @click.command()
 @takes_data
 @click.argument("suites", type=click.Path(exists=True, path_type=Path))
 @click.option("--part", "parts", type=click.Choice(PARTS), multiple=True, default=PARTS)
-@click.option("--name", "names", type=click.Choice(("random", "tf-idf", *SELECTORS)), multiple=True)
-def main(native: Path, suites: Path, work: Path, parts: Sequence[str], names: Sequence[str]) -> None:
-    """The shipped heads, except on CMU_DoG, where each is trained on 1,000 of its conversations."""
-    encoder, cross = (
-        Encoder(DEFAULT_ENCODER, CPU),
-        Encoder(CROSS_ENCODER, CPU, head="AutoModelForSequenceClassification"),
-    )
-    names = names or ("random", "tf-idf", *SELECTORS)
+@click.option("--name", "names", type=click.Choice(NAMES), multiple=True, default=NAMES)
+@click.option("--whole", is_flag=True, help="Train for three epochs on all of CMU_DoG, not for one on a part.")
+def main(native: Path, suites: Path, work: Path, parts: Sequence[str], names: Sequence[str], whole: bool) -> None:
+    """The shipped heads, except on CMU_DoG, where each is trained on its conversations."""
+    encoder = Encoder(DEFAULT_ENCODER, CPU)
+    cross = Encoder(CROSS_ENCODER, CPU, head="AutoModelForSequenceClassification")
     for part in parts:
-        cases = cases_of(part, native, suites)
+        cases, folder = cases_of(part, native, suites), None
         if part == "time":
             print_times(some(cases, 45), names, encoder, cross)
             continue
         features = frozen_features(encoder, work / f"{'cmu_dog' if part == 'repeats' else part}.pickle", cases)
-        others, folder = baselines(cases, cross, work), work / part if part == "cmu_dog" else None
-        training = (
-            list(dialogues.film_sentences(dialogues.read_cmu_dog(native / part, "train", 1000))) if folder else []
-        )
+        if part == "cmu_dog":
+            folder = work / ("cmu_dog-whole" if whole else "cmu_dog")
+            train_on_films(names, native, features, folder, whole=whole)
+            print(part, "turns that use no sentence", percent(len(case.candidates) - 1 in case.right for case in cases))
+        others = baselines(cases, cross, work) | {"cosine": head_scorer(build_selector("average-dot").eval(), features)}
         for name in names:
-            if folder and name in HEADS and not (folder / f"selector-{name}.safetensors").exists():
-                learn = partial(train_selector, name, encode=features, out=folder, seed=0, epochs=1)
-                learn(some(training, 4000) if load_selector(name, None).reads_tokens else training)
             scorer = others.get(name) or head_scorer(load_selector(name, folder), features)
             print(part, len(cases), name, (repeats if part == "repeats" else accuracy)(scorer, cases), flush=True)
 

@@ -121,6 +121,8 @@ class Approver:
         places: list[int] = near.indices[near.values > _NEAR].tolist()
         if not places:
             return None
+        if answers[places[0]].is_asked and words(context[0]) == words(answers[places[0]].question):
+            return places[0]
         fits = self._fit(self._encode, [context] * len(places), [answers[place] for place in places])
         row = int(fits[:, 0].argmax())
         if fits[row, 0] < _PLAUSIBLE:

@@ -1,5 +1,7 @@
 """Matching functions and aggregators over whole texts' vectors (§3.2). Matching functions broadcast."""
 
+import math
+
 import torch
 from torch import Tensor, nn
 from torch.nn.functional import normalize
@@ -45,7 +47,7 @@ class Say(nn.Module):
 
 class Dot(nn.Module):
     def forward(self, left: Tensor, right: Tensor) -> Tensor:
-        return (left * right).sum(-1) / NARROW**0.5  # Eq. 3.7
+        return (left * right).sum(-1) / math.sqrt(NARROW)  # Eq. 3.7
 
 
 class Bilinear(nn.Module):
@@ -99,7 +101,7 @@ MATCHES: dict[str, type[nn.Module]] = {
 
 class Average(nn.Module):
     def forward(self, steps: Tensor, present: Tensor) -> Tensor:
-        return (steps * present[..., None]).sum(-2) / present.sum(-1, keepdim=True).clamp(min=1) ** 0.5  # USE_T
+        return (steps * present[..., None]).sum(-2) / present.sum(-1, keepdim=True).clamp(min=1).sqrt()  # USE_T
 
 
 class Recurrent(nn.Module):

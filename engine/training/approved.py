@@ -48,7 +48,7 @@ def read_spaces(paths: Sequence[Path]) -> Iterator[list[Trial]]:
 
 def frozen_models(device: torch.device, work: Path) -> tuple[Encode, Opinions]:
     entailment, reader = load_entailment(device), Reader(device)
-    hear: Opinions = Memo(
+    hear = Memo[tuple[str, Approved], Tensor](
         lambda pairs: list(map(Tensor.clone, opinions(entailment, reader, pairs))), work / "opinions.pickle"
     )
     return frozen_features(Encoder(DEFAULT_ENCODER, device), work / "approved.pickle", ()), hear

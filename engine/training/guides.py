@@ -34,7 +34,8 @@ class _Goal:
 
 def played_guides(paths: Sequence[Path], seed: int, plays: int = _PLAYS) -> list[Choice]:
     """Lines are G (a goal's wordings), F (its facts), ? (a question on it), ! (a claim to know it) and X (asides)."""
-    chance, choices = random.Random(seed), []
+    chance = random.Random(seed)
+    choices: list[Choice] = []
     for guide in read_groups(paths, "GF?!X"):
         asides = [text for block in guide for text in block["X"]]
         for _ in range(plays):

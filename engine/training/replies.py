@@ -43,7 +43,7 @@ def train_coarse(model: ReplyRanker, choices: Sequence[Choice], encode: Encode, 
 
 
 def train_fine(model: ReplyRanker, choices: Sequence[Choice], encode: Encode, plan: Plan, target: Path) -> None:
-    """The word-by-word part. Give it choices that `train_coarse` has not seen, or there is little left to correct."""
+    """The word-by-word part. It learns most from choices that `train_coarse` has not seen."""
     model.gist.requires_grad_(False)
 
     def loss(batch: list[Choice]) -> Tensor:

@@ -128,7 +128,7 @@ class Convolved(nn.Module):
 
     def forward(self, steps: Tensor, present: Tensor) -> Tensor:
         found: Tensor = self.convolve((steps * present[..., None]).flatten(0, -3).mT).mT.relu()
-        return (found.unflatten(0, steps.shape[:-2]) * present[..., None]).amax(-2)
+        return torch.amax(found.unflatten(0, steps.shape[:-2]) * present[..., None], -2)
 
 
 class Gist(nn.Module):

@@ -155,6 +155,34 @@ def kpn(files: tuple[Path, ...], **options: Any) -> None:
     train_guide(choices, run.features("guides", choices), run.out, seed=run.seed)
 
 
+@train.command()
+@click.argument("suites", nargs=-1, required=True, type=_EXISTING)
+@_takes_run
+def answers(suites: tuple[Path, ...], **options: Any) -> None:
+    """Train the answer-oriented ranker on suites whose answers stand word for word in their documents."""
+    from engine.models import Models
+    from engine.training.answers import train_answers
+    from engine.training.ranker import Workshop
+
+    run = _Run(**options)
+    train_answers(Workshop(run.work, run.device), Models(Settings.load()).tadm, suites, run.out, seed=run.seed)
+
+
+@train.command()
+@click.argument("suites", nargs=-1, type=_EXISTING)
+@_takes_run
+def judge(suites: tuple[Path, ...], **options: Any) -> None:
+    """Train the judge for QUOTH_MODEL on the built-in communities, and on any suites."""
+    from engine.models import Models
+    from engine.training.conversations import training_suites
+    from engine.training.judge import train_judge
+    from engine.training.ranker import Workshop
+
+    run = _Run(**options)
+    found = training_suites(suites, run.seed)
+    train_judge(Workshop(run.work, run.device), Models(Settings.load()), found, run.out, seed=run.seed)
+
+
 @click.command("eval")
 @click.argument("suite", type=_EXISTING)
 @click.option("--split", default="dev", show_default=True, help="Reads the cases in SPLIT.jsonl.")
@@ -167,7 +195,9 @@ def evaluate(suite: Path, split: str, replies: bool, distractors: Path | None, l
 
     async def run(home: str) -> None:
         cases = sample(suite / f"{split}.jsonl", limit)
-        async with opened(dataclasses.replace(Settings.load(), home=Path(home), database_url=None)) as installation:
+        async with opened(
+            dataclasses.replace(Settings.load(), home=Path(home), database_url=None, engine_url=None)
+        ) as installation:
             await learn_all(installation.engine, [suite / "corpus.jsonl", *filter(None, [distractors])])
             click.echo(json.dumps(await measure(installation.engine, cases, replies=replies), indent=2))
 

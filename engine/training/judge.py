@@ -78,7 +78,7 @@ def fit(rows: Sequence[Heard], target: Path, *, seed: int) -> Probe:
 
     def loss(batch: list[int]) -> Tensor:
         error = binary_cross_entropy_with_logits(probe(states[batch], clues[batch]), labels[batch], weights[batch])
-        return error + _PENALTY * probe.state.weight.square().sum()
+        return error.add(probe.state.weight.square().sum(), alpha=_PENALTY)
 
     train(probe, range(len(rows)), loss, Plan(epochs=40, batch=128, rate=3e-2, decay=0, seed=seed), target)
     return probe

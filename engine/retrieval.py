@@ -17,7 +17,7 @@ from engine.ranking.answer_ranker import prefer_answers
 from engine.ranking.candidates import SIGNALS, Candidates, find_candidates
 from engine.ranking.cues import Segment, previous_message, split_thread
 from engine.ranking.foreign import confidence_by_meaning, rank_by_meaning, rank_by_words, shares_enough_words
-from engine.ranking.intent import Intent, intent_features
+from engine.ranking.intent import Intent, intent_features, is_order
 from engine.ranking.judge import DOUBTFUL, hearings, sense
 from engine.ranking.languages import ENGLISH, ENGLISH_ONLY, Language, courtesy, language_of
 from engine.ranking.meaning import Gist, side_by_side
@@ -101,10 +101,11 @@ def understand(models: Models, turns: Sequence[Turn]) -> Request:
     if language is not ENGLISH:
         return across_languages(models, Request(reading, Intent.QUESTION, names_quoth, language=language))
     odds[Intent.QUESTION] += odds.pop(Intent.QUOTH)
+    odds[Intent.QUESTION] += odds.pop(Intent.REMARK) if is_order(message) else 0
     intent = max(odds, key=odds.__getitem__)
     if intent == Intent.MORE and (subject := _last_subject(turns)):
         return Request(read(models.sketcher, [*turns[:-1], replace(turns[-1], text=subject)]), intent, about_quoth)
-    sure = intent not in _INQUIRING and sum(odds[kind] for kind in _INQUIRING) < 1 - _SURE
+    sure = intent not in _INQUIRING and sum(odds.get(kind, 0) for kind in _INQUIRING) < 1 - _SURE
     return Request(reading, intent, about_quoth, is_small_talk=sure or intent == Intent.MORE)
 
 

@@ -11,7 +11,9 @@ from engine.ranking.sketch import Sketch
 
 _KEYWORDS = 6
 _WONDERING = {"who", "what", "whats", "when", "where", "why", "how", "which"}
-_ASKING = {"is", "are", "do", "does", "did", "can", "could", "should", "will", "tell", "explain", "list", "give"}
+_ASKING = {"is", "are", "do", "does", "did", "can", "could", "should", "will"}
+_ORDERING = {"tell", "explain", "describe", "summarise", "summarize", "list", "give", "show", "compare"}
+_SPEAKER = {"i", "we", "they", "people", "the", "my"}
 
 
 class Intent(StrEnum):
@@ -30,10 +32,22 @@ class Intent(StrEnum):
     IDENTITY = "identity"
 
 
+def is_order(text: str) -> bool:
+    """A request for information in the imperative, which has neither a question mark nor a question word."""
+    said = words(text)
+    return not _ORDERING.isdisjoint(said[:2]) and _SPEAKER.isdisjoint(said[:1])
+
+
 def is_statement(text: str) -> bool:
     """By its form. One that reports a problem is looked up as a question, but it asked nothing that can be refused."""
     said = words(text)
-    return "?" not in text and len(said) > _KEYWORDS and said[0] not in _ASKING and _WONDERING.isdisjoint(said)
+    return (
+        "?" not in text
+        and len(said) > _KEYWORDS
+        and said[0] not in _ASKING
+        and not is_order(text)
+        and _WONDERING.isdisjoint(said)
+    )
 
 
 def intent_features(text: str, vector: Tensor, sketch: Sketch) -> Tensor:

@@ -24,6 +24,7 @@ _MAX_SENTENCES = 3
 _MAX_WORDS = 70
 _MAX_SCORED = 20
 _CURT_WORDS = 3
+_NAME_WORDS = 4
 _RIVAL = 0.5
 _SAID = 0.7
 _CLOSE_SECOND = 0.1
@@ -118,18 +119,19 @@ def _answer(score: Score, passage: Passage, span: Span, weight: float) -> Eviden
     sentences = split_sentences(passage.text)
     holder = _holder(passage, sentences, span)
     sure = holder is not None and span.is_sure
+    is_article = len(passage.text.split()) > _MAX_WORDS  # A short passage is often a list of separate facts.
     if holder is not None and sure:
-        order, further = [holder], []
+        order = [holder]
+        further = [holder + 1] * (is_article and len(span.text.split()) > _NAME_WORDS)
     else:
         scores = score([labelled(passage, sentence) for sentence in sentences[:_MAX_SCORED]])
-        least = max(max(scores) - _FURTHER_GATE, _BEARS_ON_IT)
+        least = max(max(scores) - _FURTHER_GATE, -math.inf if is_article else _BEARS_ON_IT)
         if holder is not None and holder < len(scores):
             scores[holder] += 4 * _sigmoid(span.margin / 2)
-        order = sorted(range(len(scores)), key=lambda place: -scores[place])
-        further = [
-            sentences[place] for place in order if scores[place] >= least and _adds_to(sentences, order[0], place)
-        ]
-        order = [place for place in order if scores[place] >= max(scores) - _GATE][:_MAX_SENTENCES]
+        ranked = sorted(range(len(scores)), key=lambda place: -scores[place])
+        order = [place for place in ranked if scores[place] >= max(scores) - _GATE][:_MAX_SENTENCES]
+        further = [*order, *[order[0] + 1] * is_article, *(place for place in ranked if scores[place] >= least)]
+        further = [place for place in further if is_article or scores[place] >= least]
 
     lead = _unit(sentences, order[0])
     chosen = set(lead)
@@ -145,7 +147,7 @@ def _answer(score: Score, passage: Passage, span: Span, weight: float) -> Eviden
         tuple(sentences[place] for place in lead),
         weight,
         span.text if sure else None,
-        tuple(further),
+        tuple(sentences[at] for at in dict.fromkeys(further) if _adds_to(sentences, order[0], at)),
     )
 
 
@@ -180,7 +182,7 @@ def _unit(sentences: Sequence[str], place: int) -> range:
 
 def _adds_to(sentences: Sequence[str], lead: int, place: int) -> bool:
     """A whole sentence of prose, and not the answer to another question of a FAQ."""
-    sentence = sentences[place]
+    sentence = "".join(sentences[place : place + 1])
     is_prose = sentence[:1].isupper() and sentence.endswith((".", "!")) and len(sentence.split()) > _CURT_WORDS
     between = sentences[min(lead, place) : max(lead, place)][1:]
     return (

@@ -4,11 +4,12 @@ import dataclasses
 import random
 from collections.abc import Callable, Sequence
 from functools import partial
+from statistics import median
 
 import click
 import torch
 
-from benchmarks.parts import generate
+from benchmarks.parts import generate, timed
 from benchmarks.stock import DATA, WORK, Stock
 from engine.cases import Case
 from engine.device import pick_device, pick_dtype
@@ -18,10 +19,12 @@ from engine.generation.decoder import Decoder, Job
 from engine.generation.generator import load_backbone
 from engine.generation.template import Template
 from engine.hub import model_folder
+from engine.knowledge.memory_shelf import MemoryShelf
+from engine.models import Models
 from engine.ranking.cues import Segment
-from engine.ranking.ranker import rank
+from engine.ranking.ranker import rank, read
 from engine.ranking.tadm import Features, Tadm
-from engine.settings import DEFAULT_MODEL
+from engine.settings import DEFAULT_MODEL, Settings
 from engine.shipped import load_weights
 from engine.training.conversations import Suite, interleave, read_corpus, training_suites
 from engine.training.ranker import Example, Lesson, Workshop, fit, labelled_lessons
@@ -109,6 +112,27 @@ def rewriting(limit: int) -> None:
         cases = dev_cases(name, limit)
         ours = percent(hits(workshop, model, dev_suite(name, cases, "sampled")))
         print(name, {"rewriting": stock_hit_rate(name, cases, list(map(rewrite, cases))), "tadm": ours}, flush=True)
+
+
+@main.command()
+@torch.no_grad()
+def speed() -> None:
+    """Steps 1 to 3 against stock search, in turn, on 25 cases each of mtrag and coqa."""
+    models, seconds = Models(Settings(home=WORK)), []
+
+    def ours(shelf: MemoryShelf, case: Case) -> None:
+        reading = read(models.sketcher, case.turns)
+        candidates = reading.retrieve([shelf.index])
+        passages = [shelf.passages[passage] for passage in candidates.ids]
+        rank(models.tadm, models.cross.classify, reading.question, reading.features(candidates, passages), passages)
+
+    for name in ("mtrag", "coqa"):
+        corpus = DATA / "suites" / name / "corpus.jsonl"
+        stock, shelf = Stock(corpus), MemoryShelf(read_corpus(corpus), models.encode_passages)
+        seconds += [
+            (timed(ours, shelf, case), timed(stock.search, case.turns[-1].text)) for case in dev_cases(name, 25)
+        ]
+    print("median ms, TADM and stock:", *(round(1000 * median(side)) for side in zip(*seconds, strict=True)))
 
 
 def without_keywords(features: Features) -> Features:

@@ -47,6 +47,7 @@ SMALL_TALK = {
     "remark": (
         "I see. Is there anything about that you'd like me to look up?",
         "Thanks for telling me. I have nothing to add from my sources, but do go on.",
+        "Fair enough. Tell me more, or ask me anything.",
     ),
     "more": ("Gladly. What would you like to hear about?",),
 }

@@ -74,7 +74,8 @@ def fit(rows: Sequence[Heard], target: Path, *, seed: int) -> Probe:
     )
     torch.manual_seed(seed)
     probe = Probe(states.shape[1])
-    probe.centre, probe.spread = states.mean(0), states.std(0) + 1e-3
+    probe.centre.copy_(states.mean(0))
+    probe.spread.copy_(states.std(0) + 1e-3)
 
     def loss(batch: list[int]) -> Tensor:
         error = binary_cross_entropy_with_logits(probe(states[batch], clues[batch]), labels[batch], weights[batch])

@@ -19,6 +19,7 @@ from engine.models import Models
 from engine.ranking.cues import split_thread
 from engine.ranking.intent import Intent, is_statement
 from engine.ranking.selector import Evidence, select_answers, select_by_words, select_news
+from engine.ranking.verdict import lacks_the_fact
 from engine.retrieval import Request, Retrieval, is_related, understand
 from engine.settings import Settings
 from engine.worker import Worker
@@ -61,7 +62,8 @@ class Replier:
                         break
                     if answer.text:
                         yield Progress(answer.text)
-        yield answer.finish()
+        is_missing = answer.is_guess and lacks_the_fact(answer.question, retrieval.contenders)
+        yield _closest(evidence[0]) if is_missing else answer.finish()
 
     async def search(self, turns: Sequence[Turn], scope: Scope, count: int) -> Findings:
         found = await self._finder.look_up(await self._worker(understand, self._models, turns), scope)
@@ -131,10 +133,13 @@ class Replier:
         if refusal := phrases.translated("unknown", request.language.name):
             return Reply(refusal, "unknown")
         if retrieval.confidence > _NEAR_MISS:
-            closest, *_ = await self._worker(self._select, request, retrieval, turns)
-            place = closest.passage.heading or closest.passage.title or closest.passage.document
-            return Reply(phrases.closest(place, "" if closest.is_literal else " ".join(closest.lead)), "unknown")
+            return _closest((await self._worker(self._select, request, retrieval, turns))[0])
         return Reply(phrases.vary(phrases.UNKNOWN, turns), "unknown")
+
+
+def _closest(evidence: Evidence) -> Reply:
+    place = evidence.passage.heading or evidence.passage.title or evidence.passage.document
+    return Reply(phrases.closest(place, "" if evidence.is_literal else " ".join(evidence.lead[:2])), "unknown")
 
 
 def _small_talk(intent: Intent, turns: Sequence[Turn], scope: Scope, language: str = "") -> Reply:

@@ -23,7 +23,7 @@ from engine.ranking.languages import ENGLISH, ENGLISH_ONLY, Language, courtesy, 
 from engine.ranking.meaning import Gist, side_by_side
 from engine.ranking.ranker import Ranked, Reading, rank, read
 from engine.ranking.selector import Evidence
-from engine.ranking.verdict import Contender, read_contenders, verdict_features
+from engine.ranking.verdict import Contender, lacks_the_fact, read_contenders, verdict_features
 
 _INQUIRING = (Intent.QUESTION, Intent.REMARK, Intent.PERSONAL)
 _SURE = 0.85
@@ -167,7 +167,8 @@ def decide(models: Models, request: Request, candidates: Candidates, stored: Seq
     if request.intent == Intent.REMARK and confidence <= 0.5:  # Most remarks want no answer.
         confidence = 0.0
     first = Retrieval(ranked, contenders, confidence > 0.5, confidence)
-    return _second_opinion(models, question, previous, first) if DOUBTFUL[0] < confidence < DOUBTFUL[1] else first
+    is_doubtful = confidence > DOUBTFUL[0] and (confidence < DOUBTFUL[1] or lacks_the_fact(question, contenders))
+    return _second_opinion(models, question, previous, first) if is_doubtful else first
 
 
 def is_related(ranked: Ranked) -> bool:

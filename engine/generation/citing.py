@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from itertools import pairwise, product
 
 from engine.dialogue import Citation, Reply
+from engine.generation.facts import figures, names
 from engine.generation.support import Claim
 from engine.knowledge.documents import Passage
 from engine.knowledge.sentences import is_block, split_sentences
@@ -48,6 +49,13 @@ class Answer:
         """What may be shown: nothing, for as long as the sentences leave out the answer that the reader found."""
         text = " ".join(self._sentences)
         return text if any(_holds(text, self.evidence[place].answer) for place in self._used) else ""
+
+    @property
+    def is_guess(self) -> bool:
+        """All that the model had to say was a name or a figure from outside the passages and the question."""
+        known = " ".join([self.question, *(full_text(each.passage) for each in self.evidence)])
+        is_known = names(self._rejected) <= set(terms(known)) and figures(self._rejected) <= figures(known)
+        return not self._sentences and not is_known
 
     def offer(self, sentence: str, shares: Sequence[float], check: Callable[[Claim], bool]) -> None:
         """Keeps the sentence if a passage that helped to write it supports it. One that fails ends the reply."""

@@ -17,6 +17,7 @@ SpanReader = Callable[[Sequence[tuple[str, str]]], list[Span]]
 
 _CONTENDERS = 2
 _CONTESTED = 0.3
+_POINTED = {"who", "whom", "whose", "when", "where", "many", "much", "old", "year"}
 _YES_OR_NO = {"is", "are", "was", "were", "do", "does", "did", "can", "could", "should", "will", "would", "has", "have"}
 _PERSONAL = {"i", "me", "my", "we", "you"}
 _PRIOR = 0.5  # Log-odds: more questions have an answer than not.
@@ -35,6 +36,12 @@ def read_contenders(reader: SpanReader, question: str, ranking: Sequence[Ranked]
     best = [ranked for ranked in ranking[:_CONTENDERS] if ranked.probability >= least]
     spans = reader([(question, full_text(ranked.passage)) for ranked in best])
     return [Contender(ranked, span) for ranked, span in zip(best, spans, strict=True)]
+
+
+def lacks_the_fact(question: str, contenders: Sequence[Contender]) -> bool:
+    """The question wants a name, a place, a date or a number, and the reader finds none."""
+    wants_one = not _POINTED.isdisjoint(words(question)[:3])
+    return wants_one and bool(contenders) and all(contender.span.margin < 0 for contender in contenders)
 
 
 def verdict_features(

@@ -119,3 +119,13 @@ def test_a_conclusion_of_the_models_own_is_cut():
 
 def test_a_source_in_the_first_person_is_set_in_quotation_marks():
     assert Answer([evidence("Review", "I loved my room.")]).finish().text == "“I loved my room.”"
+
+
+@pytest.mark.parametrize(
+    ("sentence", "is_guess"),
+    [("Curie was born in Warsaw.", True), ("She was born in 1867.", True), ("Curie was not Polish.", False)],
+)
+def test_a_fact_from_the_models_memory_is_known_for_a_guess(sentence, is_guess):
+    answer = Answer([evidence("Curie", "Curie was a Polish physicist.")], "Where was she born?")
+    answer.offer(sentence, [1.0], keeps_facts)
+    assert (answer.text, answer.is_guess) == ("", is_guess)

@@ -17,8 +17,8 @@ from tests.standins.telegram import TelegramStandIn
 
 QUOTH = [sys.executable, "-m", "bot.cli"]
 
-_QUESTIONS = ("Where was Marie Curie born?", "Who painted the Mona Lisa?", "What is the capital of Peru?")
-_PATIENCE = 120
+_QUESTIONS = ("Who wrote Hamlet?", "Who painted the Mona Lisa?", "What is the capital of Peru?")
+_PATIENCE = 60
 
 
 def commands(folder: Path) -> None:

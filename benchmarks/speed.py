@@ -132,7 +132,7 @@ async def run(per_suite: int, every: int, flash_attention: bool) -> None:
 
 @click.command()
 @click.option("--per-suite", default=50, show_default=True)
-@click.option("--every", default=10, show_default=True, help="Plain transformers takes one case in this many.")
+@click.option("--every", default=16, show_default=True, help="Plain transformers takes one case in this many.")
 @click.option("--flash-attention/--no-flash-attention", default=False, show_default=True, help="For llama.cpp.")
 def main(per_suite: int, every: int, flash_attention: bool) -> None:
     """Times whole replies against stock RAG, and draws the README's chart."""

@@ -28,7 +28,7 @@ CLUES = 3
 
 _DEPTH = 2 / 3
 _HEARD = 2
-_PRIOR = 0.35  # Log-odds: more questions have an answer than not.
+_PRIOR = 0.5  # Log-odds: more questions have an answer than not.
 
 _MAX_PROMPT_TOKENS = 240
 

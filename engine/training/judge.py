@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
+from itertools import product
 from pathlib import Path
 
 import torch
@@ -17,12 +18,12 @@ from engine.ranking.cues import previous_message, read_cues
 from engine.ranking.judge import Probe, hearings, sense, weights_name
 from engine.ranking.ranker import rank
 from engine.ranking.verdict import read_contenders, verdict_features
-from engine.training.conversations import Suite
+from engine.training.conversations import Suite, written_cases
 from engine.training.memo import Memo
 from engine.training.ranker import Workshop
 from engine.training.trainer import Plan, train
 
-_CASES_A_SIDE = 110
+_PUBLIC, _WRITTEN, _OF_COMMUNITIES = 130, 50, 330  # Cases of a suite, on each side.
 _PENALTY = 6e-5
 
 
@@ -40,11 +41,15 @@ def train_judge(workshop: Workshop, models: Models, suites: Iterable[Suite], out
 
 
 def sample(suite: Suite, seed: int) -> Suite:
-    """The communities are the nearest thing to real use, and give three times as many answerable cases."""
-    cases = random.Random(seed).sample(suite.cases, len(suite.cases))
-    unanswerable = [case for case in cases if not case.relevant][:_CASES_A_SIDE]
-    answerable = [case for case in cases if case.relevant][: _CASES_A_SIDE * (3 if suite.name == "communities" else 1)]
-    return Suite(f"judge-{suite.name}", suite.documents, answerable + unanswerable)
+    """The communities are the nearest thing to real use, and give the most."""
+    cases, chosen = random.Random(seed).sample(suite.cases, len(suite.cases)), []
+    written = {case.id for case in written_cases(suite.name)}
+    for answerable, is_written in product((True, False), repeat=2):
+        most = _OF_COMMUNITIES if suite.name == "communities" else _WRITTEN if is_written else _PUBLIC
+        chosen += [case for case in cases if (bool(case.relevant), case.id in written) == (answerable, is_written)][
+            :most
+        ]
+    return Suite(f"judge-{suite.name}", suite.documents, chosen)
 
 
 @torch.no_grad()

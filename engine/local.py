@@ -149,7 +149,6 @@ class LocalEngine:
     @cached_property
     def _parts(self) -> _Parts:
         from engine.approving import ApprovedReplier
-        from engine.finding import Finder
         from engine.guiding import Guider
         from engine.models import Models
         from engine.quoting import Quoter
@@ -157,13 +156,12 @@ class LocalEngine:
 
         models = Models(self._settings)
         replier = Replier(models, self.library, self._worker, self._settings)
-        finder = Finder(models, self.library, replier.catalog, self._worker, self._settings.multilingual)
         return _Parts(
             models,
             replier,
             Quoter(models, self.quote_store, self._worker),
             ApprovedReplier(models, self._approvals, self._worker),
-            Guider(models, finder, self._worker),
+            Guider(models, replier.finder, self._worker),
         )
 
 

@@ -36,14 +36,14 @@ class Replier:
         self._worker = worker
         self._settings = settings
         self.catalog = Catalog(library, worker)
-        self._finder = Finder(models, library, self.catalog, worker, settings.multilingual)
+        self.finder = Finder(models, library, self.catalog, worker, settings.multilingual)
 
     async def reply(self, turns: Sequence[Turn], scope: Scope) -> AsyncGenerator[ReplyEvent, None]:
         request = await self._worker(understand, self._models, turns)  # 1. Read.
         if request.is_small_talk:
             yield _small_talk(request.intent, turns, scope, request.language.name)
             return
-        found = await self._finder.look_up(request, scope)  # 2. Retrieve. 3. Rank. 4. Decide.
+        found = await self.finder.look_up(request, scope)  # 2. Retrieve. 3. Rank. 4. Decide.
         request, retrieval = found.request, found.retrieval
         evidence = (
             await self._worker(self._select, request, retrieval, turns) if retrieval.answerable else []
@@ -62,11 +62,11 @@ class Replier:
                         break
                     if answer.text:
                         yield Progress(answer.text)
-        is_missing = answer.is_guess and lacks_the_fact(answer.question, retrieval.contenders)
+        is_missing = lacks_the_fact(answer.question, retrieval.contenders) and answer.is_guess
         yield _closest(evidence[0]) if is_missing else answer.finish()
 
     async def search(self, turns: Sequence[Turn], scope: Scope, count: int) -> Findings:
-        found = await self._finder.look_up(await self._worker(understand, self._models, turns), scope)
+        found = await self.finder.look_up(await self._worker(understand, self._models, turns), scope)
         passages = [ranked.passage for ranked in found.retrieval.ranked]
         if len({passage.document for passage in passages}) < count:
             passages += await self._library.passages(found.reserve)

@@ -23,7 +23,7 @@ from engine.ranking.verdict import Contender
 from engine.shipped import load_weights, weights_file
 
 DOUBTFUL = (0.04, 0.85)
-"""Outside these confidences the first verdict stands, and costs the language model nothing."""
+"""Outside these confidences the first verdict stands, unless the reader misses a fact that was asked for."""
 CLUES = 3
 
 _DEPTH = 2 / 3

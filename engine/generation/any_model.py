@@ -13,7 +13,7 @@ from engine.generation.backbone import Branch, Feed
 
 class AnyModel:
     capacity = 2048
-    can_rewind = False  # Recurrent and sliding-window caches cannot.
+    cheap_rows = 0  # Recurrent and sliding-window caches cannot take a draft back.
 
     def __init__(self, folder: Path, prefix: Sequence[int], device: torch.device, dtype: torch.dtype) -> None:
         model: torch.nn.Module = AutoModelForCausalLM.from_pretrained(folder, dtype=dtype)

@@ -32,8 +32,8 @@ class Backbone(Protocol):
         """How many tokens all branches may hold at once."""
 
     @property
-    def can_rewind(self) -> bool:
-        """Whether a branch can be cut short, as rejecting a draft needs."""
+    def cheap_rows(self) -> int:
+        """How many rows of drafts a pass may take before arithmetic binds it. Zero if no branch can be cut short."""
 
     def forward(self, feeds: Sequence[Feed]) -> list[Tensor]:
         """Appends each feed's tokens to its branch. Returns logits, [wanted, vocabulary], for each."""

@@ -10,8 +10,6 @@ from engine.generation.backbone import Backbone, Branch, Feed
 from engine.generation.drafts import draft
 from engine.generation.references import Choice, References
 
-_ROWS_A_STEP = 48  # Beyond a few rows a pass is bound by arithmetic, and long drafts stop paying.
-
 
 @dataclass(frozen=True)
 class Token:
@@ -52,12 +50,12 @@ class Decoder:
     def __init__(self, backbone: Backbone, stops: Collection[int], *, drafts: bool = True, refers: bool = True) -> None:
         self.backbone = backbone
         self._stops = stops
-        self._drafts = drafts and backbone.can_rewind
+        self._draft_rows = backbone.cheap_rows if drafts else 0
         self._refers = refers
 
     def step(self, jobs: Sequence[Job]) -> None:
         """One pass, which gives every job at least one more token or finishes it."""
-        limit = _ROWS_A_STEP // sum(len(job.prompts) for job in jobs) if self._drafts else 0
+        limit = self._draft_rows // sum(len(job.prompts) for job in jobs)
         guesses = [self._guess(job, limit) for job in jobs]
         feeds = []
         for job, guess in zip(jobs, guesses, strict=True):
@@ -81,22 +79,25 @@ class Decoder:
         span = job.references.rest(reply)[:-1][:limit] if job.references and self._refers else []
         return span + draft(job.prompts[0], reply + span, limit - len(span))
 
-    def _choose(self, job: Job, mixture: Tensor) -> Choice:
-        likeliest = int(mixture.argmax())
+    def _choose(self, job: Job, mixture: Tensor, likeliest: int) -> Choice:
         if job.references and self._refers:
             return job.references.choose(job.reply, mixture, likeliest, referring=job.referring)
         return Choice(likeliest)
 
     def _accept(self, job: Job, guess: list[int], logits: Tensor) -> None:
-        joint = logits.softmax(-1) * logits.new_tensor(job.weights)[:, None, None]  # [passages, rows, vocabulary]
-        for row, mixture in enumerate(joint.sum(0)):  # eq. 4.1
-            choice = self._choose(job, mixture)
+        # One passage is its own mixture, and on a GPU each operation costs more to launch than to run.
+        joint = logits.softmax(-1)  # [passages, rows, vocabulary]
+        if is_mixed := len(joint) > 1:
+            joint *= logits.new_tensor(job.weights)[:, None, None]
+        mixtures = joint.sum(0) if is_mixed else joint[0]  # eq. 4.1
+        for row, likeliest in enumerate(mixtures.argmax(1).tolist()):
+            choice = self._choose(job, mixtures[row], likeliest)
             token, job.referring = choice.token, choice.referring
             if token in self._stops:
                 job.finished = True
                 return
-            shares = joint[:, row, token].clamp(min=1e-30)
-            job.tokens.append(Token(token, tuple((shares / shares.sum()).tolist())))
+            shares = [share + 1e-30 for share in joint[:, row, token].tolist()] if is_mixed else [1.0]
+            job.tokens.append(Token(token, tuple(share / sum(shares) for share in shares)))
             if guess[row : row + 1] != [token]:
                 break
         job.finished = len(job.tokens) >= job.max_tokens

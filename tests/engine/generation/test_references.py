@@ -17,7 +17,7 @@ def template():
 class Reciter:
     """A model that writes one of some texts, each with its weight, and stops when it has been led off them all."""
 
-    can_rewind = True
+    cheap_rows = 48
 
     def __init__(self, template, texts):
         self.template = template

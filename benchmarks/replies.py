@@ -35,7 +35,7 @@ _write = Writer.write
 
 async def concatenating(writer: Writer, prompt: Prompt) -> AsyncGenerator[Sentence, None]:
     async for sentence in _write(writer, replace(prompt, sources=["\n".join(prompt.sources)], weights=[1.0])):
-        yield Sentence(sentence.text, prompt.weights)
+        yield replace(sentence, shares=prompt.weights)
 
 
 async def answer(engine: Engine, case: Case) -> tuple[list[Evidence], dict[str, Reply]]:

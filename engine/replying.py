@@ -57,10 +57,13 @@ class Replier:
             writer, check = await self._worker(lambda: (self._writer, self._check(request)))
             async with aclosing(writer.write(_prompt(request, evidence))) as sentences:  # 6. Generate.
                 async for sentence in sentences:
-                    await self._worker(answer.offer, sentence.text, sentence.shares, check)  # 7. Check and cite.
+                    if sentence.is_whole:
+                        await self._worker(answer.offer, sentence.text, sentence.shares, check)  # 7. Check and cite.
+                    elif not request.foreign:
+                        answer.follow(sentence.text)
                     if answer.is_complete:
                         break
-                    if answer.text:
+                    if sentence.is_whole and answer.text:
                         yield Progress(answer.text)
         is_missing = lacks_the_fact(answer.question, retrieval.contenders) and answer.is_guess
         yield _closest(evidence[0]) if is_missing else answer.finish()
@@ -126,7 +129,7 @@ class Replier:
         if self._settings.unsourced and not request.about_quoth:
             writer = await self._worker(lambda: self._writer)
             asked = Prompt(request.reading.question, earlier=request.reading.earlier)
-            if recalled := [sentence.text async for sentence in writer.write(asked)]:
+            if recalled := [sentence.text async for sentence in writer.write(asked) if sentence.is_whole]:
                 return Reply(phrases.UNSOURCED + " ".join(recalled), "unknown")
         if not request.about_quoth and not (await self.catalog.indexes(scope) or await self.catalog.archives(scope)):
             return Reply(phrases.NO_DOCUMENTS, "unknown")

@@ -87,7 +87,7 @@ def ranker(suites: tuple[Path, ...], unlabelled: bool, **options: Any) -> None:
 @click.argument("folder", type=_EXISTING)
 @_takes_run
 def support(folder: Path, **options: Any) -> None:
-    """Train the support check on a folder that holds begin/ and q2/."""
+    """Train the support check on a folder that holds begin/."""
     from engine.training.support import train_support
 
     run = _Run(**options)

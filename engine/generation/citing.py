@@ -3,6 +3,7 @@
 import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from itertools import pairwise, product
 
 from engine.dialogue import Citation, Reply
@@ -19,6 +20,7 @@ _ENOUGH_WORDS = 30
 _FULL_WORDS, _MAX_WORDS = 40, 65
 _SAID = 0.6
 _SHORT_SPAN = 4
+_NOVEL_TERMS = 4
 # A bare yes or no is a claim that no sentence of the source can confirm.
 _YES_OR_NO = re.compile(r"^(?:Yes|No)(?:[,.!;:]\s*|$)(?P<initial>(?:\w(?=\w*[ ,]))?)")
 _ECHO = re.compile(r"^(?:According to|Based on|To \w+) [^,]+, (?!and |or )(?P<initial>\w)")
@@ -52,10 +54,14 @@ class Answer:
 
     @property
     def is_guess(self) -> bool:
-        """All that the model had to say was a name or a figure from outside the passages and the question."""
-        known = " ".join([self.question, *(full_text(each.passage) for each in self.evidence)])
-        is_known = names(self._rejected) <= set(terms(known)) and figures(self._rejected) <= figures(known)
-        return not self._sentences and not is_known
+        """All that the model had to say came from outside the passages and the question."""
+        return not self._sentences and self._strays(self._rejected)
+
+    def follow(self, beginning: str) -> None:
+        """Ends the reply at a sentence that no ending could save. Words that copy nothing are the slowest to write."""
+        said = _wordings(self._without_afterthought(beginning.rpartition(" ")[0]))[-1]  # The last word may be a piece.
+        if self._strays(said):
+            self._rejected, self.is_complete = said, True
 
     def offer(self, sentence: str, shares: Sequence[float], check: Callable[[Claim], bool]) -> None:
         """Keeps the sentence if a passage that helped to write it supports it. One that fails ends the reply."""
@@ -98,9 +104,21 @@ class Answer:
         """A small model likes to end on a conclusion of its own, too short to sink the sentence in the check."""
         if (clause := _AFTERTHOUGHT.search(sentence)) is None:
             return sentence
-        said = set(terms(clause[0]))
-        novel = said.difference(*(terms(full_text(each.passage)) for each in self.evidence))
-        return sentence[: clause.start()] + "." if novel and 2 * len(novel) >= len(said) else sentence
+        novel = self._novel(clause[0])
+        return sentence[: clause.start()] + "." if novel and 2 * len(novel) >= len(set(terms(clause[0]))) else sentence
+
+    def _novel(self, text: str) -> set[int]:
+        return set(terms(text)) - self._known[0]
+
+    def _strays(self, text: str) -> bool:
+        novel = self._novel(text)
+        return len(novel) >= _NOVEL_TERMS or bool(names(text) & novel or figures(text) - self._known[1])
+
+    @cached_property
+    def _known(self) -> tuple[set[int], set[str]]:
+        """The terms and the figures of the question and the passages."""
+        text = " ".join([self.question, *(full_text(each.passage) for each in self.evidence)])
+        return set(terms(text)), figures(text)
 
 
 def _pointed_at(rejected: str, evidence: Evidence) -> Sequence[str]:

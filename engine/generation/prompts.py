@@ -39,6 +39,8 @@ class Sentence:
     text: str
     shares: Sequence[float]
     """Each source's mean share of its tokens."""
+    is_whole: bool = True
+    """False while the model is still writing it."""
 
 
 def request(message: str, source: str, *, earlier: str = "") -> str:

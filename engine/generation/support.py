@@ -16,6 +16,7 @@ ENTAILMENT_MODEL = "cross-encoder/nli-MiniLM2-L6-H768"
 
 _FIRST_PERSON = {"i", "my", "me", "mine", "myself"}
 _FEATURES = 11
+_CONTRADICTION = 0
 
 
 @dataclass(frozen=True)
@@ -82,4 +83,8 @@ class SupportCheck:
         self._scorer = scorer
 
     def __call__(self, claim: Claim) -> bool:
-        return keeps_facts(claim) and bool(self._scorer(support_features(self._entailment, [claim])) > 0)
+        """The scorer learned from additions to a source, and would pass the source's own words in a false order."""
+        if not keeps_facts(claim):
+            return False
+        (features,) = support_features(self._entailment, [claim])
+        return bool(features[_CONTRADICTION] < 0.5 and self._scorer(features) > 0)

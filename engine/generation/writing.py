@@ -1,7 +1,8 @@
-"""Step 6 of a reply: the model's words, a whole sentence at a time."""
+"""Step 6 of a reply: the model's words, a sentence at a time."""
 
 from collections.abc import AsyncGenerator, Sequence
 from contextlib import aclosing
+from statistics import fmean
 
 from engine.generation.batching import Batcher
 from engine.generation.decoder import Job, Token
@@ -20,7 +21,7 @@ class Writer:
         self._batcher = Batcher(generator.decoder, worker)
 
     async def write(self, prompt: Prompt) -> AsyncGenerator[Sentence, None]:
-        """A sentence that the token limit cuts short is dropped."""
+        """Each sentence as it grows, and then whole, unless the token limit cuts it short."""
         branches = [self._template.prompt(text, MAX_PROMPT_TOKENS) for text in prompt.branches]
         references = References(prompt.sources, self._template.encode, self._template.decode)
         job = Job(branches, prompt.weights, MAX_REPLY_TOKENS, references)
@@ -36,8 +37,13 @@ class Writer:
                     )
                     own = tokens[start : next(ends, len(tokens))] or tokens[-1:]
                     start += len(own)
-                    shares = [sum(column) / len(own) for column in zip(*(token.shares for token in own), strict=True)]
-                    yield Sentence(sentences[told - 1], shares)
+                    yield Sentence(sentences[told - 1], _shares(own))
+                if told < len(sentences):
+                    yield Sentence(sentences[told], _shares(tokens[start:] or tokens), is_whole=False)
 
     def _sentences(self, tokens: Sequence[Token]) -> list[str]:
         return split_sentences(self._template.decode([token.id for token in tokens]))
+
+
+def _shares(tokens: Sequence[Token]) -> list[float]:
+    return [fmean(column) for column in zip(*(token.shares for token in tokens), strict=True)]

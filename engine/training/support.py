@@ -1,4 +1,4 @@
-"""Trains the support scorer on responses that people labelled: BEGIN's dev files and Q²."""
+"""Trains the support scorer on responses that people labelled: BEGIN's dev files."""
 
 import csv
 from collections.abc import Iterator
@@ -19,19 +19,10 @@ def read_begin(path: Path) -> Iterator[tuple[Claim, bool]]:
             yield Claim(row["response"], row["knowledge"]), row["begin_label"] == "Fully attributable"
 
 
-def read_labelled(folder: Path) -> Iterator[tuple[Claim, bool]]:
-    for path in sorted(folder.glob("begin/*/begin_dev_*.tsv")):
-        yield from read_begin(path)
-    for path in sorted(folder.glob("q2/*consistent.csv")):
-        with path.open(encoding="utf-8", newline="") as file:
-            for row in csv.DictReader(file):
-                yield Claim(row["response"], row["knowledge"]), path.stem.endswith("_consistent")
-
-
 def train_support(folder: Path, device: torch.device, out: Path, *, seed: int) -> None:
-    labelled = list(read_labelled(folder))
+    labelled = [row for path in sorted(folder.glob("begin/*/begin_dev_*.tsv")) for row in read_begin(path)]
     if not labelled:
-        raise QuothError(f"{folder} holds neither begin/ nor q2/.")
+        raise QuothError(f"{folder} holds no begin/ with dev files.")
     features = support_features(load_entailment(device), [claim for claim, _ in labelled])
     labels = torch.tensor([supported for _, supported in labelled], dtype=torch.float32)
     balance = (1 - labels.mean()) / labels.mean()

@@ -56,6 +56,10 @@ def test_the_trained_check_rejects_what_only_sounds_like_the_source():
     assert check(Claim("Membership is cheaper for students.", evidence))
     assert not check(Claim("Membership includes free parking and a locker.", evidence))
     assert not check(Claim("Membership is more expensive for students than for adults.", evidence))
+    place = (
+        "Wellington: It is at the south-western tip of the North Island, between Cook Strait and the Rimutaka Range."
+    )
+    assert not check(Claim("Wellington is in the South Island.", place))
 
 
 def evidence(document, *sentences, answer=None):
@@ -129,3 +133,20 @@ def test_a_fact_from_the_models_memory_is_known_for_a_guess(sentence, is_guess):
     answer = Answer([evidence("Curie", "Curie was a Polish physicist.")], "Where was she born?")
     answer.offer(sentence, [1.0], keeps_facts)
     assert (answer.text, answer.is_guess) == ("", is_guess)
+
+
+@pytest.mark.parametrize(
+    ("beginning", "is_lost"),
+    [
+        ("The club moved to Leeds in", True),
+        ("The club moved in 1985 after", True),
+        ("The club wanted deeper water, cheaper rent and", True),
+        ("The club moved in 19", False),
+        ("The club moved in 1958, mainly due to the Great Flood of", False),
+    ],
+)
+def test_a_sentence_is_given_up_once_no_ending_could_save_it(beginning, is_lost):
+    answer = Answer([evidence("Club", "The club moved in 1958.")])
+    answer.follow(beginning)
+    assert answer.is_complete == is_lost
+    assert answer.finish().text == "The club moved in 1958."

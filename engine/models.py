@@ -47,7 +47,8 @@ class Models:
         self.device: torch.device = pick_device(settings.device)
 
     def load_for_replies(self) -> None:
-        _ = self.manual, self.cross, self.reader, self.support, self.intents, self.tadm, self.answers, self.verdict
+        """All but the manual, which is encoded when somebody first asks about Quoth."""
+        _ = self.sketcher, self.cross, self.reader, self.support, self.intents, self.tadm, self.answers, self.verdict
         _ = self.probe, self.answer_scorer, self.news_scorer
 
     def encode_passages(self, wordings: Sequence[Wording]) -> list[Encoding]:

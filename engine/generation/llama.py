@@ -54,10 +54,7 @@ class Llama:
         empty = torch.zeros(2 * self._groups, 0, self._size, dtype=cache, device=self._device)
         self._pool = Pool(empty, len(self._layers), len(prefix) + capacity + _GLANCED, static=on_gpu)
         self._pass: Pass = Graphs(self._run, self._device) if on_gpu else self._run
-        shared = Feed(Branch(), list(prefix), 1)
-        # The first token is an attention sink, with activations far too large for eight bits.
-        self._run(*self._pool.place([shared]), len(self._layers), precise=True)
-        self._pool.share(shared.branch)
+        self._pool.share(self._read_prefix(checkpoint, list(prefix)))
 
     def forward(self, feeds: Sequence[Feed]) -> list[Tensor]:
         hidden = self._states(feeds, len(self._layers))
@@ -74,6 +71,16 @@ class Llama:
 
     def rewind(self, branch: Branch, length: int) -> None:
         self._pool.rewind(branch, length)
+
+    def _read_prefix(self, checkpoint: Checkpoint, prefix: list[int]) -> Tensor:
+        key = repr((prefix, self._pool.layers[0].dtype))
+        if key in (kept := checkpoint.recall("prefix")):
+            return kept[key]
+        # The first token is an attention sink, with activations far too large for eight bits.
+        self._run(*self._pool.place([Feed(Branch(), prefix, 1)]), len(self._layers), precise=True)
+        read = torch.stack([layer[:, : len(prefix)] for layer in self._pool.layers])
+        checkpoint.keep("prefix", {key: read})
+        return read
 
     def _states(self, feeds: Sequence[Feed], layers: int) -> Tensor:
         # On a GPU, a token that is out of range would fail this pass and every later one.

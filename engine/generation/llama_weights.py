@@ -6,6 +6,7 @@ import logging
 import os
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -51,6 +52,7 @@ class Checkpoint:
         stamps = [(str(file.resolve()), file.stat().st_size, file.stat().st_mtime_ns) for file in files]
         key = repr((stamps, _FORMAT, quantized and int8.weight_limit()))
         self._cache = user_cache_path("quoth") / "int8" / hashlib.sha256(key.encode()).hexdigest()[:16]
+        self._layouts = cache(int8.Layout)
 
     def embeddings(self) -> Tensor:
         """Left mapped on the CPU, where only the rows in use take memory."""
@@ -70,6 +72,24 @@ class Checkpoint:
     def norm(self, name: str) -> Tensor:
         return self._read(name).to(self.device, self.dtype, copy=True)
 
+    def recall(self, name: str) -> dict[str, Tensor]:
+        """What an earlier start kept under this name, or nothing."""
+        try:
+            return load_file(self._cache / f"{name}.safetensors") if self._quantized else {}
+        except (OSError, SafetensorError):
+            return {}
+
+    def keep(self, name: str, tensors: dict[str, Tensor]) -> None:
+        if not self._quantized:
+            return
+        partial = self._cache / f"{name}.{os.getpid()}"
+        try:
+            self._cache.mkdir(parents=True, exist_ok=True)
+            save_file(tensors, partial)
+            partial.replace(self._cache / f"{name}.safetensors")
+        except (OSError, SafetensorError) as error:
+            log.debug("%s is not cached: %s", name, error)  # The next start is slower, and no more.
+
     def _read(self, name: str) -> Tensor:
         tensor: Tensor = safe_open(self._files[f"{name}.weight"], "pt").get_tensor(f"{name}.weight")
         return tensor
@@ -78,16 +98,10 @@ class Checkpoint:
         if not self._quantized:
             weight = torch.cat([self._read(name) for name in names]).to(self.device, self.dtype)
             return lambda inputs, _precise: torch.nn.functional.linear(inputs, weight)
-        path = self._cache / f"{names[0]}.safetensors"
-        try:
-            return int8.Int8Linear(**load_file(path))
-        except (OSError, SafetensorError):
-            values, scales = int8.quantize(torch.cat([self._read(name) for name in names]))
-        partial = path.with_suffix(f".{os.getpid()}")
-        try:
-            path.parent.mkdir(parents=True, exist_ok=True)
-            save_file({"values": values, "scales": scales}, partial)
-            partial.replace(path)
-        except (OSError, SafetensorError) as error:
-            log.debug("%s is not cached: %s", path, error)  # The next start is slower, and no more.
-        return int8.Int8Linear(values, scales)
+        parts = [self._read(name) for name in names]
+        layout = self._layouts(sum(map(len, parts)), parts[0].shape[1])
+        if layout.name in (kept := self.recall(names[0])):
+            return int8.Int8Linear(layout.restore(kept[layout.name]), kept["scales"])
+        packed, scales = int8.quantize(torch.cat(parts))
+        self.keep(names[0], {layout.name: int8.memory_of(packed), "scales": scales})
+        return int8.Int8Linear(packed, scales)

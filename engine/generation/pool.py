@@ -23,8 +23,13 @@ class Pool:
         self._free = np.ones(slots, dtype=bool)
         self._shared = 0
 
-    def share(self, prefix: Branch) -> None:
-        self._shared = len(prefix.tokens)
+    def share(self, prefix: Tensor) -> None:
+        """Takes the first slots for the prefix's keys and values: [layers, heads, tokens, size]."""
+        self._shared = prefix.shape[2]
+        self._free[: self._shared] = False
+        self._fit()
+        for layer, own in zip(self.layers, prefix, strict=True):
+            layer[:, : self._shared] = own
 
     def place(self, feeds: Sequence[Feed]) -> tuple[Tensor, Tensor]:
         """Each row's token, slot, owner and position, [4, rows], and each slot's owner and position, [2, slots]."""

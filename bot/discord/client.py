@@ -245,7 +245,8 @@ class _Client(discord.Client):
         await self._chat.erase(read_place(self, guild_id, channel_id, None), [str(key) for key in message_ids])
 
     async def _interact(self, interaction: discord.Interaction, channel_id: int) -> None:
-        place = read_place(self, interaction.guild_id, channel_id, interaction.user)
+        thread = interaction.channel if isinstance(interaction.channel, discord.Thread) else None
+        place = read_place(self, interaction.guild_id, channel_id, interaction.user, thread=thread)
         channel = self.get_partial_messageable(channel_id)
         if interaction.type is discord.InteractionType.application_command:
             invocation = commands.read_invocation(interaction, place)

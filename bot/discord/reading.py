@@ -15,14 +15,24 @@ _SERVER_SPACE = re.compile(r"discord:([0-9]+)")
 _TAG = re.compile(r"<(?P<kind>@[!&]?|#)(?P<id>[0-9]{1,20})>|<a?(?P<emoji>:\w+:)[0-9]+>")
 
 
-def read_place(client: discord.Client, guild_id: int | None, channel_id: int, user: discord.abc.User | None) -> Place:
-    """Only a deletion comes without its user, and there the conversation is all that matters."""
+def read_place(
+    client: discord.Client,
+    guild_id: int | None,
+    channel_id: int,
+    user: discord.abc.User | None,
+    *,
+    thread: discord.Thread | None = None,
+) -> Place:
+    """Only a deletion comes without its user, and there the conversation is all that matters.
+
+    `thread` is an interaction's. Commands also work in a private thread that the bot has not been told of.
+    """
     conversation = f"discord:{channel_id}"
     if guild_id is None:
         space, title = (f"discord:dm:{user.id}", user.display_name) if user else (conversation, "")
         return Place(platform="discord", space=space, conversation=conversation, title=title, direct=True)
     guild = client.get_guild(guild_id)
-    channel = guild.get_channel_or_thread(channel_id) if guild else None
+    channel = thread or (guild.get_channel_or_thread(channel_id) if guild else None)
     return Place(
         platform="discord",
         space=f"discord:{guild_id}",

@@ -5,7 +5,7 @@ from bot.chat.commands import COMMANDS
 from tests.bot.chat.room import rows, until_rows
 from tests.scripted import UNKNOWN
 from tests.standins.discord_bot import online
-from tests.standins.discord_world import CREATE_THREADS, FORUM, MEMBER, MODERATOR, READ_HISTORY
+from tests.standins.discord_world import CREATE_THREADS, FORUM, MEMBER, MODERATOR, PRIVATE_THREAD, READ_HISTORY, Channel
 
 
 @pytest.fixture
@@ -161,3 +161,11 @@ async def test_removal_is_noticed_even_while_stopped_and_a_return_cancels_it(off
     await offline.remove_bot(guild)
     async with online(offline, chat, settings):
         await until_rows(database, tables.departures, 1)
+
+
+async def test_a_command_in_a_thread_that_the_bot_is_not_in_follows_its_channel(discord, database, moderate):
+    thread = Channel("secret", discord.general.guild, type=PRIVATE_THREAD, parent=discord.general)
+    discord.channels[thread.id] = thread  # Discord announces a private thread only to its members.
+    await moderate("settings", "mode off")
+    reply = await discord.wait_for_reply(await discord.slash("ask", "When?", channel=thread))
+    assert reply.text == phrases.SWITCHED_OFF and not await rows(database, tables.turns)

@@ -89,14 +89,14 @@ class Access:
             await connection.execute(delete(secrets).where(_CODE))
 
     async def expel(self, space: str) -> None:
-        """Revokes the code too, which would let the space straight back in."""
+        """Revokes the code too, which would let the space straight back in. The row stays, for `Departures`."""
         if self.is_open:
             raise QuothError("Access is open, so nobody can be kept out. Set QUOTH_ACCESS=invite first.")
         if not await self.is_admitted(space):
             raise QuothError(f"{space!r} is not an admitted space. `quoth spaces` lists them.")
         await self.revoke()
         async with self._database.write() as connection:
-            await connection.execute(delete(spaces).where(spaces.c.key == space))
+            await connection.execute(update(spaces).where(spaces.c.key == space).values(admitted=False, title=None))
 
     async def forget(self, person: str) -> None:
         """The title of someone's direct messages is their name."""

@@ -79,10 +79,12 @@ async def _help(_services: Services, call: Call) -> None:
 
 async def _admit(services: Services, call: Call) -> None:
     invocation, place = call.invocation, call.invocation.place
-    if call.allowed:
+    # A member's direct chat is served without being admitted, and only while they are a member.
+    needs_code = place.direct and place.platform != "terminal" and not services.access.is_open
+    if not invocation.argument.strip():
+        await call.say(phrases.ALREADY_ADMITTED if call.allowed else phrases.NOT_ADMITTED)
+    elif call.allowed and (not needs_code or await services.access.is_admitted(place.space)):
         await call.say(phrases.ALREADY_ADMITTED)
-    elif not invocation.argument.strip():
-        await call.say(phrases.NOT_ADMITTED)
     else:
         await services.access.admit(place, invocation.author, invocation.argument)
         # A Telegram command is an ordinary message, which the whole group reads.

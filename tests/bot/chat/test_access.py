@@ -3,13 +3,13 @@ from dataclasses import replace
 
 import pytest
 
-from bot.chat import access, phrases, tables
+from bot.chat import access, departures, phrases, tables
 from bot.chat.chat import open_chat
 from bot.chat.cipher import unlock
 from bot.chat.commands import COMMANDS
 from engine.dialogue import Scope
 from engine.knowledge.documents import Shelf
-from tests.bot.chat.room import BOB, Room, person, place, rows, until
+from tests.bot.chat.room import BOB, Room, attachment, person, place, rows, until
 
 
 @pytest.fixture
@@ -138,3 +138,23 @@ async def test_a_members_edit_is_kept_after_their_group_migrates(database, chat)
     await chat.migrate(old, new)
     await chat.amend(direct.place, said.id, "2+3?")
     assert [row.speaker for row in await rows(database, tables.turns)] == ["user", "bot"]
+
+
+async def test_an_expelled_space_that_removes_the_bot_is_erased(database, chat, room, engine, operator, monkeypatch):
+    await room.command("admit", await chat.invitation())
+    await room.moderate("learn", attachment=attachment())
+    await room.command("addquote", "Less is more")
+    await operator.expel(room.place.space)
+    assert not await is_served(room)
+    await chat.note_membership(room.place.space, member=False)
+    monkeypatch.setattr(departures, "GRACE_DAYS", -1)
+    await departures.Departures(database).erase_overdue()
+    assert not (await engine.library.counts() or await engine.quote_store.all(room.place.space))
+
+
+async def test_a_member_can_admit_their_direct_chat_with_the_code(chat, room):
+    await room.command("admit", code := await chat.invitation())
+    direct, member = Room(chat, place("dm:7", "70", direct=True)), person(member_of={"discord:1"})
+    assert await direct.command("admit", author=member) == phrases.ALREADY_ADMITTED
+    assert await direct.command("admit", code, author=member) == phrases.ADMITTED
+    assert await is_served(direct, author=person())

@@ -1,5 +1,6 @@
 """/learn and /documents."""
 
+import hashlib
 import json
 from collections.abc import Sequence
 
@@ -65,8 +66,8 @@ async def _learn(services: Services, call: Call, shelf: Shelf) -> list[Outcome]:
         raise QuothError(phrases.AUTHOR_OPTED_OUT)
     if files := [*target.attachments, *filter(None, [target.paste])]:
         return [outcome for file in files for outcome in await _learn_file(services, file, shelf)]
-    title = _opening(target)
-    return await _learn_rows(services, f"{title} ({target.id})", [_row(title, [target])], shelf)
+    title, key = _opening(target), f"{invocation.place.conversation} {target.id}"
+    return await _learn_rows(services, title, key, [_row(title, [target])], shelf)
 
 
 async def _learn_file(services: Services, attachment: Attachment, shelf: Shelf) -> list[Outcome]:
@@ -89,12 +90,19 @@ async def _learn_transcript(services: Services, call: Call, shelf: Shelf, *, pin
         raise QuothError(phrases.NO_MESSAGES_TO_LEARN)
     rows = [_row(_opening(each), [each]) for each in said] if pins else [_row(transcript.title, said)]
     title = phrases.PINS_TITLE.format(channel=transcript.title) if pins else transcript.title
-    return await _learn_rows(services, f"{title} ({invocation.place.conversation.partition(':')[2]})", rows, shelf)
+    key = f"{invocation.place.conversation} {'pins' if pins else 'thread'}"
+    return await _learn_rows(services, title, key, rows, shelf)
 
 
-async def _learn_rows(services: Services, name: str, rows: Sequence[str], shelf: Shelf) -> list[Outcome]:
-    name = regex.sub(r"[/\\:]", " ", name)  # It must not read as a path.
-    return await services.engine.library.learn_upload(f"{name}.jsonl", "\n".join(rows).encode(), shelf)
+async def _learn_rows(services: Services, title: str, key: str, rows: Sequence[str], shelf: Shelf) -> list[Outcome]:
+    """It replaces the copy with the same `key`, whose title an edit or a renaming may have made different."""
+    library, ending = services.engine.library, f" ({hashlib.blake2b(key.encode(), digest_size=5).hexdigest()}).jsonl"
+    name = regex.sub(r"[/\\:]", " ", title) + ending  # It must not read as a path.
+    for source in await library.sources(shelf.space):
+        origin = source.origin
+        if (origin.shelf, origin.kind) == (shelf, "upload") and source.name.endswith(ending) and source.name != name:
+            await library.remove(source)
+    return await library.learn_upload(name, "\n".join(rows).encode(), shelf)
 
 
 def _row(title: str, messages: Sequence[Message]) -> str:

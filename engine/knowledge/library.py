@@ -38,6 +38,9 @@ class Library:
         """Add or refresh a file, folder, archive, page or site. For the operator only: it can read any file."""
         if "://" in location:
             origin, path = _web_origin(shelf, "web", location), None
+            # As a link from chat, it would be refreshed as one page, and moderators could remove it.
+            async with self._database.write() as connection:
+                await connection.execute(update(tables.sources).where(store.is_source(origin)).values(kind="web"))
         else:
             path = await asyncio.to_thread(folders.locate, location)
             if suffix_of(path.name) == ZIM and not path.is_dir():

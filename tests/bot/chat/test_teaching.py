@@ -1,4 +1,7 @@
+from dataclasses import replace
+
 from bot.chat import phrases
+from bot.chat.events import Transcript
 from engine.knowledge.documents import Shelf
 from tests.bot.chat.room import BOB, Room, attachment, message, place
 
@@ -39,3 +42,36 @@ async def test_documents_reaches_only_what_this_place_added_and_may_read(chat, r
     assert (await staff.moderate("documents", "STAFF")).splitlines()[:-1] == ["3 staff.txt (only here)"]
     assert await room.moderate("documents", "Remove 6") == "Removed hours.txt."
     assert len(await engine.library.sources()) == 5
+
+
+async def test_learning_again_replaces_the_copy_of_an_edited_message_or_a_renamed_thread(room, engine):
+    said = message("Fees are ten.")
+
+    async def learn(title, text):
+        async def read():
+            return Transcript(title, (message(text),))
+
+        await room.moderate("learn", target=replace(said, text=text))
+        await room.moderate("learn", "pins", read_pins=read)
+        await room.moderate("learn", "thread", read_thread=read)
+
+    await learn("Fees", "Fees are ten.")
+    await learn("[Solved] Fees", "Fees are twenty.")
+    await room.ask("Fees?")
+    assert await engine.visible() == " ".join(["Fees are twenty."] * 3)
+
+
+async def test_a_message_does_not_replace_its_namesake_from_before_a_migration(chat, engine):
+    old, new = (Room(chat, place(key, key, platform="telegram")) for key in ("-1", "-100"))
+    await old.moderate("learn", target=message("Fees are ten.", id="5"))
+    await chat.migrate(old.place, new.place)
+    await new.moderate("learn", target=message("Dogs are fine.", id="5"))
+    assert len(await engine.library.sources()) == 2
+
+
+async def test_a_link_that_the_operator_learns_as_a_site_becomes_theirs(room, engine, site):
+    site.pages |= {"/": "Home.", "/sitemap.xml": site.sitemap("/", "/rules")}
+    await room.moderate("learn", site.url("/"))
+    assert len([outcome async for outcome in engine.library.learn(site.url("/"), Shelf(room.place.space))]) == 2
+    assert (await room.moderate("documents", "remove 1")).startswith("Give me a number")
+    assert [source.origin.kind for source in await engine.library.sources()] == ["web"]

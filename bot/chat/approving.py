@@ -60,7 +60,7 @@ async def _pointed_at(services: Services, invocation: Invocation) -> tuple[str, 
     """The question, if it is known, the answer and its citations."""
     history, conversation, target = services.history, invocation.place.conversation, invocation.target
     citations: tuple[Citation, ...] = ()
-    entry = await history.cited(conversation, target.id if target else None)
+    entry = await history.cited(conversation, target.id if target else None, steps=False)
     if entry and (target or not await history.has_abstained_since(conversation, entry)):
         reply, citations = entry.text, entry.citations
     elif target is None or target.author.is_bot:

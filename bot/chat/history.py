@@ -17,6 +17,7 @@ from sqlalchemy import (
     insert,
     literal,
     select,
+    true,
     update,
 )
 from sqlalchemy.ext.asyncio import AsyncConnection
@@ -159,9 +160,13 @@ class History:
         unknown = turns.c.id.in_(select(answers.c.turn).where(answers.c.unknown, answers.c.turn > entry.id))
         return bool(await self._entries(conversation, unknown))
 
-    async def cited(self, conversation: str, message_id: str | None) -> Entry | None:
-        """That message, or else the last reply, provided that it has citations or was approved."""
-        which = turns.c.id.in_(turn_of(conversation, [message_id])) if message_id else turns.c.speaker == "bot"
+    async def cited(self, conversation: str, message_id: str | None, *, steps: bool = True) -> Entry | None:
+        """That message, or else the last reply, provided that it has citations or was approved.
+
+        Without `steps`, the last reply is never a step of the guide, which answers no question.
+        """
+        replies = (turns.c.speaker == "bot") & (true() if steps else turns.c.reply_to.is_not(None))
+        which = turns.c.id.in_(turn_of(conversation, [message_id])) if message_id else replies
         entries = await self._entries(conversation, which, limit=CONTEXT_TURNS)
         return next((entry for entry in reversed(entries) if entry.citations or entry.approved), None)
 

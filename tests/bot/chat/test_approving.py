@@ -158,3 +158,13 @@ async def test_answers_and_the_guide_move_with_their_space_and_are_erased_with_i
     for table in (approvals, tables.guides):
         assert [row.space for row in await rows(database, table)] == [other.place.space]
     assert not await rows(database, tables.tours)
+
+
+async def test_the_last_answer_is_approved_and_not_the_guides_step_that_followed_it(room, learn):
+    await learn()
+    await room.moderate("goals", "set Rules > Roles > Events")
+    await room.moderate("goals", "fact 2 Pick a role.")
+    await room.command("guide")
+    await room.ask("When does the hall open?")
+    assert "Step 2" in room.texts[-1]
+    assert (await room.moderate("approve", "Hall hours?")).endswith("Hall hours?\nIt opens at nine.")

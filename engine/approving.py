@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from engine.approvals.store import Approval, Approvals
+from engine.approvals.store import Approval, Approvals, gist
 from engine.dialogue import OPERATOR_SPACE, Reply, Scope, Turn
 from engine.generation.citing import cite
 from engine.models import Models
@@ -24,7 +24,7 @@ class ApprovedReplier:
             return None
         # Of two answers to one question, a channel's outranks its space's, and that the operator's.
         readable.sort(key=lambda each: (each.shelf.space != OPERATOR_SPACE, each.shelf.audience))
-        candidates = list({each.question.casefold(): each for each in readable}.values())
+        candidates = list({gist(each.question): each for each in readable}.values())
         answers = list(map(_as_texts, candidates))
         approver = await self.worker(lambda: self.models.approver)
         for start in range(0, len(answers), _PREPARED_AT_ONCE):

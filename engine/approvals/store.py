@@ -25,6 +25,7 @@ UNWATCHABLE = (
 )
 
 _GAP = re.compile(r" … |\n\n")
+_SIGN = re.compile(r"(?<=\w)[+#]+")
 _IN_SPACES = approvals.select().where(approvals.c.space.in_(bindparam("spaces"))).order_by(approvals.c.id)
 
 
@@ -47,6 +48,11 @@ class Approval:
     grounds: tuple[Ground, ...]
 
 
+def gist(question: str) -> tuple[str, ...]:
+    """The same for questions that differ only in case and punctuation, though not for those on C, C++ and C#."""
+    return (*words(question), *_SIGN.findall(question))
+
+
 class Approvals:
     def __init__(self, database: Database) -> None:
         self._database = database
@@ -65,7 +71,7 @@ class Approvals:
         asked = select(approvals.c.id, approvals.c.audience, approvals.c.question).filter_by(space=scope.space)
         async with self._database.write() as connection:
             rows = (await connection.execute(asked)).all()
-            same = [row.id for row in rows if row.audience == audience and words(row.question) == words(question)]
+            same = [row.id for row in rows if row.audience == audience and gist(row.question) == gist(question)]
             if len(rows) - len(same) >= MAX_APPROVALS:
                 raise QuothError(TOO_MANY)
             await connection.execute(delete(approvals).where(approvals.c.id.in_(same)))

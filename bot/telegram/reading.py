@@ -101,7 +101,7 @@ def invocation_of(api: Api, message: telegram.Message, command: CommandLine) -> 
         time=message.date.timestamp(),
         argument=command.argument,
         attachment=_attachment(api, message.document) if message.document else None,
-        target=message_of(api, parent) if parent and (_raw_text(parent) or parent.document) else None,
+        target=message_of(api, parent) if parent and (_raw_text(parent) or parent.effective_attachment) else None,
         subjects=tuple(Subject("user", f"telegram:{e.user.id}", e.user.full_name) for e in message.entities if e.user),
     )
 

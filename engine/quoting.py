@@ -12,7 +12,7 @@ from engine.quotes.quote import Quote, Suggestion, Suggestions
 from engine.quotes.store import QuoteStore
 from engine.worker import Worker
 
-_FITS = 0.3
+_FITS = 0.36
 
 _OWN_BONUS = 0.1  # About what a quote loses by having no situations, as a community's own seldom do.
 _SPARE = 8

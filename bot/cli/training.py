@@ -113,6 +113,17 @@ def quotes(folder: Path | None, epochs: int, **options: Any) -> None:
 
 
 @train.command()
+@_takes_run
+def bank(**options: Any) -> None:
+    """Encode the built-in bank and train the distress detector, with the CAGAR in --out or else the shipped one."""
+    from engine.training.bank import finish_bank
+
+    run = _Run(**options)
+    run.out.mkdir(parents=True, exist_ok=True)
+    finish_bank(run.device, run.out, seed=run.seed)
+
+
+@train.command()
 @click.argument("folder", type=_EXISTING)
 @click.argument("suites", nargs=-1, type=_EXISTING)
 @click.option("--name", "names", type=click.Choice(HEADS), multiple=True, help="Train only this one. May be repeated.")

@@ -68,7 +68,8 @@ def train_quotes(
     _attach(model, encoder.model)
     with torch.no_grad():
         memo = Memo[str, Tensor](
-            lambda some: list(encoder.embed(some)), work / ("adapted-texts.memo" if start else "quote-texts.memo")
+            lambda some: [vector.clone() for vector in encoder.embed(some)],
+            work / ("adapted-texts.memo" if start else "quote-texts.memo"),
         )
         pooled = torch.stack(memo(texts)).to(device)
         sketches = dict(enumerate(sketcher([quote.text for quote in quotes])[1]))

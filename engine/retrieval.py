@@ -36,7 +36,6 @@ _RELATED = 0.42
 _RELATED_IF_NAMED = 0.3
 _RELATED_CROSS = -6.0
 _PLAINLY_ANSWERED = 2.0
-_OVERRULES = 0.6
 
 
 @dataclass(frozen=True)
@@ -177,22 +176,19 @@ def is_related(ranked: Ranked) -> bool:
 
 
 def _second_opinion(models: Models, question: str, previous: str, first: Retrieval) -> Retrieval:
-    """A wrong answer is worse than a doubtful quotation, so the judge needs more to overrule than to agree."""
     if not models.probe:
         return first
     score, confidence = partial(models.answer_scorer, [question]), 0.0
     heard = hearings(score, question, previous, first.ranked, first.contenders, first.confidence)
     for hearing in heard:
-        found, passage = (
-            models.probe.confidence(sense(models.generator, hearing.request), hearing.clues),
-            hearing.evidence.passage,
-        )
-        agrees = first.answerable and passage is first.ranked[0].passage
-        if found > (0.5 if agrees else _OVERRULES):
+        passage = hearing.evidence.passage
+        found = models.probe.confidence(sense(models.generator, hearing.request), hearing.clues)
+        if found > 0.5:
+            agrees = first.answerable and passage is first.ranked[0].passage
             understood = agrees and (first.ranked[0].cross > 0 or first.contenders[0].span.is_sure)
             ranked = sorted(first.ranked, key=lambda each: each.passage is not passage)
             return Retrieval(ranked, first.contenders, True, found, None if understood else hearing.evidence)
-        confidence = max(confidence, min(found, 0.5))
+        confidence = max(confidence, found)
     return replace(first, answerable=False, confidence=confidence)
 
 

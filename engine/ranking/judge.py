@@ -22,7 +22,7 @@ from engine.ranking.selector import Evidence, Score, select_answers, whole_if_sh
 from engine.ranking.verdict import Contender
 from engine.shipped import load_weights, weights_file
 
-DOUBTFUL = (0.04, 0.85)
+DOUBTFUL = (0.01, 0.85)
 """Outside these confidences the first verdict stands, unless the reader misses a fact that was asked for."""
 CLUES = 3
 

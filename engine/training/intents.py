@@ -15,7 +15,8 @@ from engine.training.conversations import TEXT, Suite, written_cases
 from engine.training.trainer import Plan, train
 
 _QUESTIONS_A_SUITE = 250
-_STATEMENTS = 300
+_UNMARKED_A_SUITE = 400
+_STATEMENTS = 450
 _FACTS = 150
 _COURTEOUS = 90
 _COURTESIES = ("Hi!", "Hello,", "hey", "Thanks!", "thank you.", "Wow.", "ok", "Yeah,", "lol", "That's interesting.")
@@ -35,6 +36,10 @@ def train_intents(sketcher: Sketcher, suites: Iterable[Suite], out: Path, *, see
         questions = sorted({text for text in messages if "?" in text or text.lower().startswith(_ASKING)})
         for text in chance.sample(questions, min(len(questions), _QUESTIONS_A_SUITE)):
             labelled.append((text.rstrip("?") if chance.random() < 0.4 else text, Intent.QUESTION))
+        # Keywords and reports of a problem ask for help too. Written talk about other corpora has true remarks.
+        talk = set() if suite.name == "communities" else {case.id for case in written_cases(suite.name)}
+        unmarked = sorted({case.turns[-1].text for case in suite.cases if case.id not in talk}.difference(questions))
+        labelled += [(text, Intent.QUESTION) for text in chance.sample(unmarked, min(len(unmarked), _UNMARKED_A_SUITE))]
 
     statements = [text for quote in builtin_quotes() for text in quote.situations if {"?", "\n"}.isdisjoint(text)]
     labelled += [(text, Intent.REMARK) for text in chance.sample(statements, _STATEMENTS)]

@@ -14,16 +14,17 @@ from torch.nn.functional import binary_cross_entropy_with_logits
 from tqdm import tqdm
 
 from engine.models import Models
+from engine.ranking.answer_ranker import prefer_answers
 from engine.ranking.cues import previous_message, read_cues
 from engine.ranking.judge import Probe, hearings, sense, weights_name
-from engine.ranking.ranker import rank
+from engine.ranking.ranker import rank, read
 from engine.ranking.verdict import read_contenders, verdict_features
 from engine.training.conversations import Suite, written_cases
 from engine.training.memo import Memo
 from engine.training.ranker import Workshop
 from engine.training.trainer import Plan, train
 
-_PUBLIC, _WRITTEN, _OF_COMMUNITIES = 130, 50, 330  # Cases of a suite, on each side.
+_PUBLIC, _WRITTEN, _OF_COMMUNITIES = 130, 120, 1000  # Cases of a suite, on each side.
 _PENALTY = 6e-5
 
 
@@ -59,6 +60,8 @@ def hear(workshop: Workshop, models: Models, suite: Suite) -> Iterator[Heard]:
     for example in tqdm(workshop.examples(suite), "hearing", mininterval=10):
         question, previous = example.question, previous_message(read_cues(example.case.turns))
         ranking = rank(models.tadm, workshop.cross, question, example.features, example.passages)
+        leading = read(workshop.sketcher, example.case.turns[-1:]).sketches[0].leading
+        ranking = prefer_answers(models.answers, question, leading, ranking)
         contenders = read_contenders(workshop.reader, question, ranking)
         first = models.verdict.confidence(verdict_features(workshop.cross, question, previous, ranking, contenders))
         score = partial(_sentence_scores, workshop, question)

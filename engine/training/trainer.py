@@ -14,6 +14,8 @@ from tqdm import tqdm
 
 Example = TypeVar("Example")
 
+_PRETRAINED_SHARE = 0.04
+
 
 @dataclass(frozen=True, kw_only=True)
 class Plan:
@@ -32,13 +34,17 @@ def train(
     target: Path,
     *,
     size: Callable[[Example], int] | None = None,
+    pretrained: nn.Module | None = None,
 ) -> None:
     """Writes the weights to `target`. A run that was interrupted goes on from its last whole epoch.
 
-    With `size`, examples of like size share a batch, which saves padding.
+    With `size`, examples of like size share a batch, which saves padding. `pretrained` is a part of the model that
+    learns more slowly than the rest.
     """
     weights = [weight for weight in model.parameters() if weight.requires_grad]
-    optimizer = torch.optim.AdamW(weights, lr=plan.rate, weight_decay=plan.decay, fused=True)
+    slow = set(pretrained.parameters() if pretrained else ())
+    groups = [{"params": [weight for weight in weights if (weight in slow) == is_slow]} for is_slow in (False, True)]
+    optimizer = torch.optim.AdamW(groups, lr=plan.rate, weight_decay=plan.decay, fused=True)
     checkpoint, done = target.with_suffix(".checkpoint"), 0
     if checkpoint.exists():
         saved = torch.load(checkpoint, map_location="cpu")
@@ -56,7 +62,8 @@ def train(
             mean = 0.0
             for step, batch in enumerate(_batches(examples, plan, epoch, size)):
                 elapsed = (epoch * steps + step + 0.5) / total
-                optimizer.param_groups[0]["lr"] = plan.rate * min(elapsed / 0.06, (1 - elapsed) / 0.94)
+                for group, share in zip(optimizer.param_groups, (1, _PRETRAINED_SHARE), strict=True):
+                    group["lr"] = share * plan.rate * min(elapsed / 0.06, (1 - elapsed) / 0.94)
                 optimizer.zero_grad()
                 value = loss(batch)
                 value.backward()

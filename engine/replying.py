@@ -9,7 +9,7 @@ from engine.catalog import Catalog
 from engine.dialogue import Findings, Progress, Reply, ReplyEvent, Scope, Turn
 from engine.finding import Finder
 from engine.generation.citing import Answer, cite
-from engine.generation.prompts import Prompt
+from engine.generation.prompts import KEEP_TO_SOURCE, Prompt
 from engine.generation.served import ServedWriter
 from engine.generation.support import Claim
 from engine.generation.writing import Writer
@@ -55,7 +55,7 @@ class Replier:
         answer = Answer(evidence, request.reading.question)
         if self._can_reword(request, evidence[0]):
             writer, check = await self._worker(lambda: (self._writer, self._check(request)))
-            async with aclosing(writer.write(_prompt(request, evidence))) as sentences:  # 6. Generate.
+            async with aclosing(writer.write(_prompt(request, retrieval, evidence))) as sentences:  # 6. Generate.
                 async for sentence in sentences:
                     if sentence.is_whole:
                         await self._worker(answer.offer, sentence.text, sentence.shares, check)  # 7. Check and cite.
@@ -151,7 +151,11 @@ def _small_talk(intent: Intent, turns: Sequence[Turn], scope: Scope, language: s
     return Reply(phrases.translated(intent, language) or phrases.vary(phrases.SMALL_TALK[intent], turns), "chat")
 
 
-def _prompt(request: Request, evidence: Sequence[Evidence]) -> Prompt:
-    sources = [each.source for each in evidence]
-    message = request.reading.question + (f"\nAnswer in {request.language.name}." if request.foreign else "")
-    return Prompt(message, sources, [each.weight for each in evidence], request.reading.earlier)
+def _prompt(request: Request, retrieval: Retrieval, evidence: Sequence[Evidence]) -> Prompt:
+    lines = [request.reading.question]
+    if request.foreign:
+        lines.append(f"Answer in {request.language.name}.")
+    elif not retrieval.evidence:
+        lines.append(KEEP_TO_SOURCE)
+    sources, weights = [each.source for each in evidence], [each.weight for each in evidence]
+    return Prompt("\n".join(lines), sources, weights, request.reading.earlier)

@@ -11,6 +11,8 @@ MAX_REPLY_TOKENS = 96
 THINK, THOUGHT = "<think>", "</think>"
 LENGTH = "Answer in one or two short sentences."
 INSTRUCTION = f"You answer from the source, in the source's own words, leaving out what was not asked. {LENGTH}"
+KEEP_TO_SOURCE = "Answer with the source's words only."
+"""Only for sentences that were selected. Given a whole passage, a small model that is told so copies the wrong one."""
 
 _CONTROL = re.compile(r"(?<=<)(?=[|｜/\w][^<>\s]{0,40}>)|(?<=\[)(?=/?[A-Z_]{3,}\])")
 

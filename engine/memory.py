@@ -3,10 +3,11 @@
 import ctypes
 import os
 import platform
-import time
+
+import psutil
 
 _KERNELS = 160  # oneDNN keeps 1,024 by default: one for each shape, at up to 1 MB, to save half a millisecond.
-_TRIM_SECONDS = 20
+_SLACK = 120 << 20  # About what one reply uses and frees, so that the next need not ask for it again.
 
 
 class Housekeeper:
@@ -16,10 +17,13 @@ class Housekeeper:
         for name in ("ONEDNN_PRIMITIVE_CACHE_CAPACITY", "LRU_CACHE_CAPACITY"):
             os.environ.setdefault(name, str(_KERNELS))
         self._libc = ctypes.CDLL(None) if platform.libc_ver()[0] == "glibc" else None
-        self._next = 0.0
+        self._process = psutil.Process()
+        self._trimmed = 0
 
     def tidy(self) -> None:
         """Tensors of every size leave holes in the heap, which glibc gives back only when asked."""
-        if self._libc and time.monotonic() > self._next:
+        resident = self._process.memory_info().rss
+        if self._libc and resident > self._trimmed + _SLACK:
             self._libc.malloc_trim(0)
-            self._next = time.monotonic() + _TRIM_SECONDS
+            self._trimmed = self._process.memory_info().rss
+        self._trimmed = min(self._trimmed, resident)

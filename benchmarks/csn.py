@@ -74,12 +74,15 @@ def research(part: str, native: Path, work: Path) -> None:
         return cosines(context.vectors, replies.vectors) @ 0.6 ** torch.arange(context.vectors.shape[1])
 
     print("cosine", measure(cosine, encode, test))
-    start = coarse(training[: -min(FINE, len(training) // 5)])
+    refine(coarse(training[: -min(FINE, len(training) // 5)]), training[-FINE:], test, encode, target)
+
+
+def refine(start: ReplyRanker, training: list[Choice], test: list[Choice], encode: Encode, target: Path) -> None:
     print("vectors alone", measure(start.coarse, encode, test), flush=True)
     for level in ("sentence", "word"):
         model = copy.deepcopy(start)
         model.csn.level = level
-        train_fine(model, training[-FINE:], encode, Plan(epochs=1, batch=16, rate=5e-3), target)
+        train_fine(model, training, encode, Plan(epochs=1, batch=16, rate=5e-3), target)
         print(f"CSN-{level}", measure(model, encode, test), flush=True)
 
 

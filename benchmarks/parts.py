@@ -6,10 +6,10 @@ import sys
 import tempfile
 import time
 from collections.abc import Callable
+from functools import partial
 from statistics import fmean, median
 
 import click
-import numpy as np
 import torch
 
 from benchmarks.peers import LlamaCpp
@@ -26,9 +26,15 @@ from engine.generation.prompts import MAX_REPLY_TOKENS
 from engine.generation.template import Template
 from engine.generation.writing import MAX_PROMPT_TOKENS
 from engine.hub import model_folder
-from engine.knowledge.index_vectors import VectorIndex
+from engine.knowledge.documents import Passage
 from engine.knowledge.sentences import split_sentences
-from engine.settings import DEFAULT_ENCODER, DEFAULT_MODEL
+from engine.models import Models
+from engine.ranking.passage_encoding import full_text
+from engine.ranking.ranker import Ranked
+from engine.ranking.selector import select_answers
+from engine.ranking.verdict import read_contenders
+from engine.settings import DEFAULT_ENCODER, DEFAULT_MODEL, Settings
+from engine.training.conversations import read_corpus
 
 CPU = torch.device("cpu")
 
@@ -98,6 +104,28 @@ def quantization(cases: int) -> None:
 
 
 @main.command()
+@click.option("--cases", default=60, show_default=True)
+def selection(cases: int) -> None:
+    """What the model writes from the selected sentences of the right passage, and from all of it."""
+    models, found = Models(Settings.load()), {"selected": [], "whole": []}
+    template, corpus = models.generator.template, read_corpus(DATA / "suites" / "squad" / "corpus.jsonl")
+    for case in sample(DATA / "suites" / "squad" / "dev.jsonl", cases, answerable=True):
+        document, question = next(each for each in corpus if each.id in case.relevant), case.turns[-1].text
+        passage = Passage(0, document.id, document.title, document.sections[0].text)
+        contenders = read_contenders(models.reader, question, [Ranked(passage, 1.0, 0.0, torch.zeros(0))])
+        (evidence,) = select_answers(partial(models.answer_scorer, [question]), contenders)
+        for way, source in {"selected": evidence.source, "whole": full_text(passage)}.items():
+            prompt = template.prompt(
+                prompts.request(f"{question}\n{prompts.KEEP_TO_SOURCE}" if way == "selected" else question, source),
+                MAX_PROMPT_TOKENS,
+            )
+            reply = generate(models.generator.decoder, Job([prompt], [1.0], MAX_REPLY_TOKENS))
+            found[way].append((len(prompt), contains(template.decode(reply), case.answers)))
+    for way, rows in found.items():
+        print(f"{way}: {fmean(size for size, _ in rows):.0f} tokens, containment {percent(right for _, right in rows)}")
+
+
+@main.command()
 def learning() -> None:
     """The whole `quoth learn` command, start included, against `encode` alone."""
     from sentence_transformers import SentenceTransformer
@@ -119,29 +147,6 @@ def starting() -> None:
         options = {"env": {**os.environ, "QUOTH_HOME": home}, "stdin": subprocess.DEVNULL, "check": True}
         for name, command in {"quoth": ["-m", "bot.cli", "chat"], "transformers": ["-c", plain]}.items():
             print(name, f"{min(timed(subprocess.run, [sys.executable, *command], **options) for _ in range(2)):.1f} s")
-
-
-@main.command()
-def scale() -> None:
-    """The vector index on synthetic vectors that cluster as topics do."""
-    chance = np.random.default_rng(0)
-    topics = chance.standard_normal((5000, 384), dtype=np.float32)
-
-    def draw(count: int) -> np.ndarray:
-        vectors = topics[chance.integers(len(topics), size=count)] + chance.standard_normal((count, 384), np.float32)
-        return vectors / np.linalg.norm(vectors, axis=1, keepdims=True)
-
-    queries = draw(100)
-    for size in (10_000, 1_000_000):
-        vectors = draw(size)
-        index = VectorIndex(vectors)
-        index.add(range(size), vectors)
-        exact = np.argpartition(-queries @ vectors.T, 10)[:, :10]
-        recall = fmean(
-            len(set(found) & set(true)) / 10 for found, true in zip(index.search(queries, 10), exact, strict=True)
-        )
-        seconds = median(timed(index.search, query[None], 40) for query in queries)
-        print(f"{size:,}: {1000 * seconds:.1f} ms, recall@10 {recall:.3f}")
 
 
 if __name__ == "__main__":

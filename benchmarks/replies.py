@@ -3,8 +3,8 @@
 import asyncio
 import json
 import tempfile
-from collections.abc import AsyncGenerator
-from dataclasses import replace
+from collections.abc import AsyncGenerator, Sequence
+from dataclasses import astuple, replace
 from pathlib import Path
 from unittest.mock import patch
 
@@ -13,7 +13,7 @@ import numpy as np
 import psutil
 from tqdm import tqdm
 
-from benchmarks.stock import DATA, WORK
+from benchmarks.stock import WORK
 from bot.cli.opening import opened
 from engine import replying
 from engine.cases import Case
@@ -30,6 +30,8 @@ from engine.ranking.ranker import CROSS_ENCODER
 from engine.ranking.selector import Evidence, select_answers
 from engine.settings import Settings
 
+Row = tuple[Case, list[Evidence], dict[str, Reply]]
+
 _write = Writer.write
 
 
@@ -43,7 +45,7 @@ async def answer(engine: Engine, case: Case) -> tuple[list[Evidence], dict[str, 
     evidence: list[Evidence] = []
     with patch.object(replying, "select_answers", lambda *given: evidence.extend(select_answers(*given)) or evidence):
         replies = {"mixture": await final_reply(engine, case)}
-    if len(evidence) > 1 and replies["mixture"].status == "grounded":
+    if case.answers and len(evidence) > 1 and replies["mixture"].status == "grounded":
         with patch.object(replying, "select_answers", lambda *_: evidence[:1]):
             replies["best passage"] = await final_reply(engine, case)
         with patch.object(Writer, "write", concatenating):
@@ -56,41 +58,53 @@ def best_sentence(cross: Encoder, case: Case, evidence: Evidence) -> str:
     return sentences[int(cross.classify([(case.turns[-1].text, sentence) for sentence in sentences]).argmax())]
 
 
-async def run(suite: str, home: Path) -> None:
-    folder = DATA / "suites" / suite
-    cases = sample(folder / "dev.jsonl")
-    async with opened(replace(Settings.load(), home=home)) as installation:
-        engine = installation.engine
-        await learn_all(engine, [folder / "corpus.jsonl"])
-        verdicts = [(False, (await engine.search(c.turns, Scope())).answerable) for c in cases if not c.relevant]
-        await engine.quotes([Turn("user", "patience")], Scope())  # So that every model is in memory.
-        rows, sizes = [], []
-        for case in tqdm([case for case in cases if case.relevant], mininterval=30):
-            rows.append((case, *await answer(engine, case)))
-            sizes.append(psutil.Process().memory_info().rss)
-
-    lines = (json.dumps([c.turns[-1].text, c.answers, r["mixture"].text, r["mixture"].verbatim]) for c, _, r in rows)
+def report(suite: str, rows: list[Row], cross: Encoder) -> None:
+    lines = (json.dumps([c.turns[-1].text, c.relevant, *astuple(r["mixture"])]) for c, _, r in rows)
     (WORK / f"replies-{suite}.jsonl").write_text("\n".join(lines))
+    verdicts = [(bool(case.relevant), replies["mixture"].status == "grounded") for case, _, replies in rows]
+    rows = [row for row in rows if row[0].relevant]
+    cited = percent(any(each.document in c.relevant for each in r["mixture"].citations) for c, _, r in rows)
+    answered = percent(verdict for truth, verdict in verdicts if truth)
+    print(f"{suite}: abstention {balanced_accuracy(verdicts)}, answered {answered}, from the right document {cited}")
+    if not rows[0][0].answers:
+        return
     grounded = [(case, found) for case, found, replies in rows if found and replies["mixture"].status == "grounded"]
-    verdicts += [(True, replies["mixture"].status == "grounded") for *_, replies in rows]
-    cross = Encoder(CROSS_ENCODER, pick_device(), head="AutoModelForSequenceClassification")
     pasted = percent(unigram_f1(best_sentence(cross, case, found[0]), case.answers) for case, found in grounded)
-    print(suite, reply_scores([case for case, *_ in rows], [replies["mixture"] for *_, replies in rows]))
-    print(f"    best sentence pasted, F1 of answered {pasted}; abstention {balanced_accuracy(verdicts)}")
-    print("    peak resident GB, by fifths:", [round(int(part.max()) / 1e9, 2) for part in np.array_split(sizes, 5)])
+    print("   ", reply_scores([case for case, *_ in rows], [replies["mixture"] for *_, replies in rows]))
+    print(f"    best sentence pasted, F1 of answered {pasted}")
     contested = [(case, replies) for case, _, replies in rows if len(replies) > 1]
     for way in ("mixture", "best passage", "concatenation") if contested else ():
         scores = reply_scores([case for case, _ in contested], [replies[way] for _, replies in contested])
         print(f"    {len(contested)} contested, {way}:", scores["containment"], scores["unigram_f1"], flush=True)
 
 
+async def run(folders: Sequence[Path], home: Path) -> dict[str, list[Row]]:
+    """One engine, with every model in memory, serves each suite in turn."""
+    rows, sizes = {folder.name: [] for folder in folders}, []
+    async with opened(replace(Settings.load(), home=home)) as installation:
+        engine = installation.engine
+        await engine.quotes([Turn("user", "patience")], Scope())
+        for folder in folders:
+            await learn_all(engine, [folder / "corpus.jsonl"])
+            for case in tqdm(sample(folder / "dev.jsonl"), folder.name, mininterval=30):
+                rows[folder.name].append((case, *await answer(engine, case)))
+                sizes.append(psutil.Process().memory_info().rss)
+            for source in await engine.library.sources():
+                await engine.library.remove(source)
+    peaks = [round(int(part.max()) / 1e9, 2) for part in np.array_split(sizes, 10)]
+    print(f"peak resident GB, by tenths of {len(sizes)} replies:", peaks)
+    return rows
+
+
 @click.command()
-@click.argument("suites", nargs=-1, required=True)
-def main(suites: tuple[str, ...]) -> None:
-    """Measures whole replies on each of SUITES."""
-    for suite in suites:
-        with tempfile.TemporaryDirectory() as home:
-            asyncio.run(run(suite, Path(home)))
+@click.argument("suites", nargs=-1, required=True, type=click.Path(exists=True, path_type=Path))
+def main(suites: tuple[Path, ...]) -> None:
+    """Measures whole replies on each folder in SUITES."""
+    with tempfile.TemporaryDirectory() as home:
+        answered = asyncio.run(run(suites, Path(home)))
+    cross = Encoder(CROSS_ENCODER, pick_device(), head="AutoModelForSequenceClassification")
+    for suite, rows in answered.items():
+        report(suite, rows, cross)
 
 
 if __name__ == "__main__":

@@ -22,7 +22,8 @@ class ContentSelection(nn.Module):
 
     def __init__(self, gamma: float, eta: float) -> None:
         super().__init__()
-        self.gamma, self.decay = gamma, eta ** torch.arange(TURNS)
+        self.gamma = gamma
+        self.decay = nn.Buffer(eta ** torch.arange(TURNS), persistent=False)
         self.fuse_sentences, self.fuse_words = nn.Linear(TURNS, 1), nn.Linear(_CLOSE_TURNS, 1)
         for fuse in (self.fuse_sentences, self.fuse_words):
             nn.init.constant_(fuse.weight, 0.5 / fuse.in_features)

@@ -11,8 +11,10 @@ from engine.generation.backbone import Branch, Feed
 from engine.generation.batching import Batcher
 from engine.generation.decoder import Decoder, Job
 from engine.generation.drafts import draft
+from engine.generation.graphs import padded
 from engine.generation.llama import Llama
 from engine.generation.llama_weights import Checkpoint
+from engine.generation.pool import Pool
 from engine.generation.references import References
 from engine.worker import Worker
 
@@ -160,3 +162,15 @@ async def test_a_gpu_that_runs_out_of_memory_says_so_and_the_next_reply_works(ti
         torch.cuda.set_per_process_memory_fraction(1.0)
     job = make_job(1)
     assert ids([tokens async for tokens, _ in batcher.stream(job)][-1]) == plain_mixture(model, job)[0]
+
+
+def test_a_static_pool_and_padded_rows_change_no_reply(tiny_llama, monkeypatch):
+    """What CUDA graphs need, on any machine."""
+    folder, model = tiny_llama
+    monkeypatch.setattr("engine.generation.llama.Pool", lambda *sizes, static: Pool(*sizes, static=True))
+    backbone = llama(folder, torch.device("cpu"))
+    run = backbone._pass
+    backbone._pass = lambda rows, slots, layers: run(padded(rows), slots, layers)
+    jobs = [make_job(seed, passages=1 + seed % 3) for seed in range(4)]
+    finish(Decoder(backbone, stops=()), jobs)
+    assert [job.reply for job in jobs] == [plain_mixture(model, job)[0] for job in jobs]

@@ -8,6 +8,7 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor, nn
 
+from engine.approvals.store import gist
 from engine.dialogue import Turn
 from engine.encoder import Encoder
 from engine.knowledge.sentences import split_sentences
@@ -121,8 +122,9 @@ class Approver:
         places: list[int] = near.indices[near.values > _NEAR].tolist()
         if not places:
             return None
-        if answers[places[0]].is_asked and words(context[0]) == words(answers[places[0]].question):
-            return places[0]
+        if alike := [at for at in places if answers[at].is_asked and words(answers[at].question) == words(context[0])]:
+            # `_wording` would show the model a question on C# as a perfect match for one on C++.
+            return next((at for at in alike if gist(answers[at].question) == gist(context[0])), None)
         fits = self._fit(self._encode, [context] * len(places), [answers[place] for place in places])
         row = int(fits[:, 0].argmax())
         if fits[row, 0] < _PLAUSIBLE:

@@ -5,6 +5,7 @@ import regex
 from bot.chat import phrases
 from bot.chat.call import Call, Services, taught_scope
 from bot.chat.events import Invocation
+from bot.chat.standing import may_store_words_of
 from engine.dialogue import Citation
 from engine.errors import QuothError
 from engine.knowledge.terms import terms
@@ -65,8 +66,8 @@ async def _pointed_at(services: Services, invocation: Invocation) -> tuple[str, 
         reply, citations = entry.text, entry.citations
     elif target is None or target.author.is_bot:
         raise QuothError(f"{phrases.NOTHING_TO_APPROVE} {phrases.APPROVE_USAGE}")
-    elif await services.privacy.has_opted_out(target.author.id):
-        raise QuothError(phrases.AUTHOR_OPTED_OUT)
+    elif not await may_store_words_of(services, invocation.place, target.author.id):
+        raise QuothError(phrases.AUTHOR_NOT_STORED)
     else:
         entry, reply = await history.said(conversation, target.id), target.text
     return await history.question_before(conversation, entry) if entry else "", reply, citations

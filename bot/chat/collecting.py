@@ -7,6 +7,7 @@ import regex
 from bot.chat import phrases
 from bot.chat.call import Call, Services
 from bot.chat.outlet import Span, Upload
+from bot.chat.standing import may_store_words_of
 from engine.errors import QuothError
 from engine.quotes.export import as_csv
 from engine.quotes.quote import Quote
@@ -30,8 +31,8 @@ async def add_quote(services: Services, call: Call) -> None:
         raise QuothError(phrases.ADD_NEEDS_TEXT)
     elif place.restricted:
         raise QuothError(phrases.SAVE_RESTRICTED)
-    elif await services.privacy.has_opted_out(target.author.id):
-        raise QuothError(phrases.AUTHOR_OPTED_OUT)
+    elif not await may_store_words_of(services, place, target.author.id):
+        raise QuothError(phrases.AUTHOR_NOT_STORED)
     else:
         quote, contribution = Quote("", target.text, target.author.name), Contribution(adder, target.author.id)
     # What the operator types is no platform's data, and `quoth quote` must read it without the key.

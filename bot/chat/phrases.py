@@ -159,7 +159,7 @@ OPTED_OUT = (
     "what you said before. `/privacy optin` undoes this."
 )
 OPTED_IN = "I'll store your messages, so that I can follow your conversations."
-AUTHOR_OPTED_OUT = "That message's author has asked me not to store their words."
+AUTHOR_NOT_STORED = "I can't store that message, because its author has opted out or is blocked here."
 EXPORT_IN_PRIVATE = "Everyone here would see your data, so send me `/privacy export` in a private chat."
 OWN_DATA = "Here is what I have stored about you."
 OWN_DATA_TOO_LARGE = "Your data is too large to send here, but /forget still erases it."

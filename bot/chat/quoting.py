@@ -14,6 +14,7 @@ from bot.chat.markup import parse
 from bot.chat.offers import Offer
 from bot.chat.outlet import Button, Outlet, Post, Undeliverable
 from bot.chat.splitting import text_of
+from bot.chat.standing import may_store_words_of
 from engine.dialogue import MAX_MESSAGE_CHARACTERS, Turn
 from engine.errors import QuothError
 from engine.quotes.quote import Quote
@@ -42,7 +43,8 @@ async def suggest(services: Services, call: Call) -> None:
         offer = replace(offer, topic=topic, target=target.id, target_author=target.author.id)
     async with call.outlet.typing():
         offer, post = await _next_page(services, invocation.place, offer)
-    if call.stored and not (offer.target_author and await services.privacy.has_opted_out(offer.target_author)):
+    author = offer.target_author
+    if call.stored and (not author or await may_store_words_of(services, invocation.place, author)):
         await services.offers.add(offer)
     else:
         post = replace(post, buttons=())  # Buttons need the topic stored.

@@ -24,6 +24,12 @@ async def is_listening(services: Services, place: Place) -> bool:
     return served and (await services.rules.of(place.space)).mode(place) != "off"
 
 
+async def may_store_words_of(services: Services, place: Place, author: str) -> bool:
+    """For a message that someone else points at, which on Discord comes without its author's roles."""
+    blocked = (await services.rules.of(place.space)).blocks_by_name(author)
+    return not (blocked or await services.privacy.has_opted_out(author))
+
+
 async def standing_of(services: Services, place: Place, person: Person, *, seen: float | None = None) -> Standing:
     """`seen` is when they wrote there, which shows that the bot had not left the space."""
     record = await services.records.of(place, person)

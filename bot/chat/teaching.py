@@ -10,6 +10,7 @@ from bot.chat import phrases
 from bot.chat.call import Call, Services, scope_of
 from bot.chat.events import Attachment, Message, Place
 from bot.chat.links import links_in
+from bot.chat.standing import may_store_words_of
 from engine.errors import QuothError
 from engine.knowledge.documents import Shelf
 from engine.knowledge.limits import MAX_FILE_BYTES
@@ -62,8 +63,8 @@ async def _learn(services: Services, call: Call, shelf: Shelf) -> list[Outcome]:
         return await _learn_transcript(services, call, shelf, pins=verb == "pins")
     if target is None:
         raise QuothError(phrases.NO_ATTACHMENT)
-    if await services.privacy.has_opted_out(target.author.id):
-        raise QuothError(phrases.AUTHOR_OPTED_OUT)
+    if not await may_store_words_of(services, invocation.place, target.author.id):
+        raise QuothError(phrases.AUTHOR_NOT_STORED)
     if files := [*target.attachments, *filter(None, [target.paste])]:
         return [outcome for file in files for outcome in await _learn_file(services, file, shelf)]
     title, key = _opening(target), f"{invocation.place.conversation} {target.id}"
@@ -83,9 +84,9 @@ async def _learn_transcript(services: Services, call: Call, shelf: Shelf, *, pin
     if read is None:
         raise QuothError(phrases.NO_PINS_HERE if pins else phrases.NO_THREAD_HERE)
     transcript = await read()
-    said = [
-        each for each in transcript.messages if each.text and not await services.privacy.has_opted_out(each.author.id)
-    ]
+    authors = {each.author.id for each in transcript.messages}
+    storable = {author for author in authors if await may_store_words_of(services, invocation.place, author)}
+    said = [each for each in transcript.messages if each.text and each.author.id in storable]
     if not said:
         raise QuothError(phrases.NO_MESSAGES_TO_LEARN)
     rows = [_row(_opening(each), [each]) for each in said] if pins else [_row(transcript.title, said)]

@@ -74,7 +74,7 @@ async def test_a_message_is_saved_under_the_question_that_it_replied_to_or_a_typ
     await room.moderate("approve", "How do I pipe `a | b`?", target=unheard)
     assert await is_approved(room, "How do I pipe `a | b`?")
     await room.command("privacy", "optout", author=BOB)
-    assert await room.moderate("approve", "Pipes?", target=unheard) == phrases.AUTHOR_OPTED_OUT
+    assert await room.moderate("approve", "Pipes?", target=unheard) == phrases.AUTHOR_NOT_STORED
 
 
 @pytest.mark.parametrize(

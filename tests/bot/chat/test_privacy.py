@@ -4,9 +4,10 @@ from sqlalchemy import update
 
 from bot.chat import phrases, tables
 from bot.chat.departures import GRACE_DAYS, Departures
+from bot.chat.events import Transcript
 from bot.chat.history import DAY
 from engine.knowledge.documents import Shelf
-from tests.bot.chat.room import BOB, HALL, Room, attachment, place, rows
+from tests.bot.chat.room import BOB, HALL, Room, attachment, message, place, rows
 from tests.scripted import UNKNOWN
 
 
@@ -41,7 +42,7 @@ async def test_one_who_opts_out_is_answered_with_nothing_stored(database, chat, 
     assert (
         await room.moderate("addquote", target=mine)
         == await room.moderate("learn", target=mine)
-        == phrases.AUTHOR_OPTED_OUT
+        == phrases.AUTHOR_NOT_STORED
     )
     assert {row.person for row in await rows(database, tables.turns)} == {BOB.id}
     assert not (
@@ -82,3 +83,19 @@ async def test_one_who_opts_out_is_not_given_anothers_sources_as_their_own(room)
     await room.ask("Mine?")
     assert (await room.command("sources")).startswith(phrases.SOURCES_OPTED_OUT)
     assert phrases.SOURCES_OPTED_OUT not in await room.command("sources", author=BOB)
+
+
+async def test_nobody_can_store_a_blocked_persons_message(database, chat, room, engine):
+    spam = message("Buy gold.", author=BOB)
+
+    async def read():
+        return Transcript("Gold", (spam,))
+
+    await room.moderate("settings", "block", target=spam)
+    await room.command("addquote", target=spam)
+    assert "Saying number 1." in await room.command("quote", target=spam)
+    assert (await engine.quote_store.all(HALL.space), await rows(database, tables.offers)) == ([], [])
+    for name, argument in [("addquote", ""), ("learn", ""), ("approve", "Gold?")]:
+        assert await room.moderate(name, argument, target=spam) == phrases.AUTHOR_NOT_STORED
+    assert await room.moderate("learn", "pins", read_pins=read) == phrases.NO_MESSAGES_TO_LEARN
+    assert (await Room(chat, place("2", "20")).command("addquote", target=spam)).startswith("Added")

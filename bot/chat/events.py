@@ -98,7 +98,10 @@ class Transcript:
     """Messages that a moderator asked for, oldest first."""
 
     title: str
+    """Empty if there is no telling whose words it is."""
     messages: tuple[Message, ...]
+    titled_by: tuple[str, ...] = ()
+    """The people whose words the title may be."""
 
 
 @dataclass(frozen=True, kw_only=True)

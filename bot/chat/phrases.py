@@ -52,6 +52,7 @@ NO_PINS_HERE = "I can't list the pinned messages here, so reply to each with /le
 NO_THREAD_HERE = "Use that inside a Discord thread or forum post."
 NO_MESSAGES_TO_LEARN = "I found no messages there that I may learn."
 PINS_TITLE = "Pins of {channel}"
+UNNAMED_THREAD = "a thread"
 NO_DOCUMENTS = "No documents have been added from chat for use here, but /learn adds one."
 NO_DOCUMENT_MATCHES = "No document here has those words in its name."
 NO_SUCH_DOCUMENT = "Give me a number that /documents shows here, as in `/documents remove 12`."

@@ -84,13 +84,14 @@ async def _learn_transcript(services: Services, call: Call, shelf: Shelf, *, pin
     if read is None:
         raise QuothError(phrases.NO_PINS_HERE if pins else phrases.NO_THREAD_HERE)
     transcript = await read()
-    authors = {each.author.id for each in transcript.messages}
+    authors = {*transcript.titled_by, *(each.author.id for each in transcript.messages)}
     storable = {author for author in authors if await may_store_words_of(services, invocation.place, author)}
     said = [each for each in transcript.messages if each.text and each.author.id in storable]
     if not said:
         raise QuothError(phrases.NO_MESSAGES_TO_LEARN)
-    rows = [_row(_opening(each), [each]) for each in said] if pins else [_row(transcript.title, said)]
-    title = phrases.PINS_TITLE.format(channel=transcript.title) if pins else transcript.title
+    name = transcript.title if storable.issuperset(transcript.titled_by) else ""
+    title = phrases.PINS_TITLE.format(channel=name or phrases.UNNAMED_THREAD) if pins else name or _opening(said[0])
+    rows = [_row(_opening(each), [each]) for each in said] if pins else [_row(title, said)]
     key = f"{invocation.place.conversation} {'pins' if pins else 'thread'}"
     return await _learn_rows(services, title, key, rows, shelf)
 

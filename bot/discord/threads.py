@@ -9,7 +9,7 @@ import discord
 from bot.chat.events import Message, Place, Transcript
 from bot.chat.outlet import Thread
 from bot.chat.phrases import clip
-from bot.discord.outlets import FAULTS, ChannelOutlet
+from bot.discord.outlets import FAULTS, ChannelOutlet, is_passing
 from bot.discord.reading import is_spoken, read_message
 from engine.errors import QuothError
 
@@ -52,5 +52,18 @@ async def _transcript(
         raise QuothError(_UNREADABLE) from None
     if len(messages) > MAX_TRANSCRIPT_MESSAGES:
         raise QuothError(_TOO_MANY)
-    spoken = (read_message(client, message, place) for message in reversed(messages) if is_spoken(message))
-    return Transcript(getattr(channel, "name", None) or place.title, tuple(spoken))
+    spoken = tuple(read_message(client, message, place) for message in reversed(messages) if is_spoken(message))
+    if not isinstance(channel, discord.Thread):
+        return Transcript(getattr(channel, "name", None) or place.title, spoken)
+    authors = await _authors_of_name(client, channel)
+    return Transcript(channel.name if authors else "", spoken, tuple(f"discord:{author}" for author in authors))
+
+
+async def _authors_of_name(client: discord.Client, thread: discord.Thread) -> list[int]:
+    """A thread that is opened on a message is often named with its words, and ours always are. Empty if unknown."""
+    try:
+        opening = await client.get_partial_messageable(thread.parent_id).fetch_message(thread.id)
+    except FAULTS as error:
+        is_ours = client.user is not None and thread.owner_id == client.user.id
+        return [] if is_ours or is_passing(error) else [thread.owner_id]
+    return [thread.owner_id, opening.author.id]

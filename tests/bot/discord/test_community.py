@@ -2,10 +2,21 @@ import pytest
 
 from bot.chat import phrases, tables
 from bot.chat.commands import COMMANDS
+from engine.knowledge.documents import Shelf
 from tests.bot.chat.room import rows, until_rows
 from tests.scripted import UNKNOWN
 from tests.standins.discord_bot import online
-from tests.standins.discord_world import CREATE_THREADS, FORUM, MEMBER, MODERATOR, PRIVATE_THREAD, READ_HISTORY, Channel
+from tests.standins.discord_world import (
+    BOT,
+    CREATE_THREADS,
+    FORUM,
+    MEMBER,
+    MODERATOR,
+    PRIVATE_THREAD,
+    PUBLIC_THREAD,
+    READ_HISTORY,
+    Channel,
+)
 
 
 @pytest.fixture
@@ -169,3 +180,24 @@ async def test_a_command_in_a_thread_that_the_bot_is_not_in_follows_its_channel(
     await moderate("settings", "mode off")
     reply = await discord.wait_for_reply(await discord.slash("ask", "When?", channel=thread))
     assert reply.text == phrases.SWITCHED_OFF and not await rows(database, tables.turns)
+
+
+@pytest.mark.parametrize("opted_out", [False, True])
+@pytest.mark.parametrize("opener", [MEMBER, MODERATOR, BOT], ids=["member", "moderator", "bot"])
+async def test_a_threads_title_is_learned_only_if_its_author_may_be(discord, engine, moderate, opener, opted_out):
+    if opted_out:
+        await discord.wait_for_reply(await discord.slash("privacy", "optout"))
+    fields = {} if opener is MEMBER else {"id": (await discord.say("My boat leaks")).id}
+    thread = await discord.add_channel(
+        "My boat leaks", type=PUBLIC_THREAD, parent=discord.general, owner=opener, **fields
+    )
+    advice = await discord.say("Use tar.", channel=thread, author=MODERATOR)
+    advice.pinned = True
+    if opener is BOT:
+        await discord.wait_for_reply(advice, "nine")
+    for what in ("thread", "pins"):
+        assert "Learned" in await moderate("learn", what, channel=thread)
+    shelf = Shelf(f"discord:{discord.general.guild.id}")
+    passages = await engine.library.passages(await engine.library.passage_ids(shelf))
+    assert ["leaks" in source.name for source in await engine.library.sources()] == [not opted_out] * 2
+    assert any("leaks" in passage.title for passage in passages) != opted_out

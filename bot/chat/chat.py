@@ -181,7 +181,10 @@ class Chat:
             await self._services.departures.reconcile(platform, spaces)
 
     async def migrate(self, old_place: Place, new_place: Place) -> None:
-        """Safe to repeat: Telegram announces a migration in both chats."""
+        """Safe to repeat: Telegram announces a migration in both chats.
+
+        It waits for the old chat's queued requests, which would find neither their turns nor their documents after it.
+        """
         if old_place.conversation == new_place.conversation:
             return
 
@@ -194,7 +197,13 @@ class Chat:
             await self._services.engine.library.move_space(old_place.space, new_place.space)
             await self._services.engine.quote_store.move_space(old_place.space, new_place.space)
 
-        async with reporting(), self._queues.intake(new_place), self._queues.intake(old_place):
+        async with (
+            reporting(),
+            self._queues.intake(new_place),
+            self._queues.intake(old_place),
+            self._queues.turn_in("replies", old_place),
+            self._queues.turn_in("quotes", old_place),
+        ):
             await self._queues.store(new_place, move)
 
     async def inline_quotes(self, person: Person, text: str) -> Sequence[Quote]:

@@ -49,3 +49,18 @@ async def test_an_update_is_confirmed_only_once_committed_and_holds_up_no_other_
     async with running(chat):
         await slow.wait_for_reply("nine", quiet=0.1)
     assert len(slow.posts) == len(other.posts) == 1
+
+
+async def test_questions_that_wait_while_a_group_becomes_a_supergroup_are_answered(bot, telegram, database, engine):
+    engine.script([release := asyncio.Event(), "One."], "Two.", "Three.")
+    old = telegram.group(kind="group")
+    old.say("/ask First?")
+    old.say("/ask Second?")
+    await until_rows(database, tables.inbox, 2)
+    new = telegram.upgrade(old)
+    new.say("/ask Third?")
+    await asyncio.sleep(0.3)  # Time for the move, which must not overtake them.
+    release.set()
+    await new.wait_for_reply("Three.", timeout=3)
+    assert [post.text for post in new.posts] == ["One.", "Two.", "Three."]
+    assert [turn.text for turn in engine.asked[-1].turns] == ["First?", "Second?", "One.", "Two.", "Third?"]

@@ -13,6 +13,7 @@ from bot.chat import phrases
 from bot.chat.cipher import Cipher
 from bot.chat.events import Person, Place
 from bot.chat.grouping import Grouped
+from bot.chat.limits import FAILED_LOOKUPS_PER_MINUTE, Window
 from bot.chat.tables import secrets, spaces
 from engine.database import Database, upsert
 from engine.errors import QuothError
@@ -40,6 +41,7 @@ class Access:
         self._cipher = cipher
         self.is_open = settings.open_access
         self._guesses: dict[str, list[float]] = {}
+        self._failed_lookups = Window(FAILED_LOOKUPS_PER_MINUTE, 60)
         self._note = Grouped(self._note_all)
 
     async def allows(self, place: Place, person: Person, known: Space | None) -> bool:
@@ -135,6 +137,8 @@ class Access:
 
     async def _sponsor(self, place: Place, person: Person, last: str | None) -> str | None:
         """Membership is asked afresh each time, so that it lapses. The likeliest space is tried first."""
+        if self._failed_lookups.is_full(person.id, time.monotonic()):
+            return None
         groups = select(spaces.c.key).where(
             spaces.c.admitted, spaces.c.person.is_(None), spaces.c.key.startswith(f"{place.platform}:")
         )
@@ -143,6 +147,7 @@ class Access:
         for key in sorted(keys, key=lambda key: key != last):
             if await person.belongs_to(key):
                 return key
+        self._failed_lookups.take(person.id, time.monotonic())
         return None
 
     def _naming(self, place: Place, person: Person) -> dict[str, object]:

@@ -93,7 +93,8 @@ class Chat:
 
     async def invoke(self, invocation: Invocation, outlet: Outlet, *, taken: Taken | None = None) -> None:
         command, place = command_named(invocation.command), invocation.place
-        async with reporting(outlet, private=is_private(invocation.command)):
+        private = is_private(invocation.command)
+        async with reporting(outlet, private=private), self._queues.limiting_refusals(invocation, outlet):
             async with self._queues.intake(place, outlet, taken):
                 if command is None:
                     raise QuothError(phrases.UNKNOWN_COMMAND)

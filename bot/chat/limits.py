@@ -8,13 +8,15 @@ from bot.chat.events import Place
 
 PERSON_PER_MINUTE = 60
 SPACE_PER_MINUTE = 300
+FAILED_LOOKUPS_PER_MINUTE = 10
+"""Of one person's membership, each of which costs a request for every admitted group."""
 STALE_SECONDS = 15 * 60
 STALE_ANSWERS = 3
 """In one conversation, within `STALE_SECONDS`."""
 NOTICE_SECONDS = 10 * 60
 
 
-class _Window:
+class Window:
     """At most `limit` events for each key in any `seconds`."""
 
     def __init__(self, limit: int, seconds: float) -> None:
@@ -22,14 +24,16 @@ class _Window:
         self._seconds = seconds
         self._times: OrderedDict[str, deque[float]] = OrderedDict()
 
+    def is_full(self, key: str, now: float) -> bool:
+        times = self._times.get(key, deque())
+        return len(times) == self._limit and times[0] > now - self._seconds
+
     def take(self, key: str, now: float) -> bool:
-        since = now - self._seconds
-        while self._times and next(iter(self._times.values()))[-1] <= since:
+        while self._times and next(iter(self._times.values()))[-1] <= now - self._seconds:
             self._times.popitem(last=False)
-        times = self._times.setdefault(key, deque(maxlen=self._limit))
-        if len(times) == self._limit and times[0] > since:
+        if self.is_full(key, now):
             return False
-        times.append(now)
+        self._times.setdefault(key, deque(maxlen=self._limit)).append(now)
         self._times.move_to_end(key)
         return True
 
@@ -38,11 +42,11 @@ class Limits:
     """Each check returns the sentence that declines a request, or else counts the request."""
 
     def __init__(self) -> None:
-        self._people = _Window(PERSON_PER_MINUTE, 60)
-        self._inline = _Window(PERSON_PER_MINUTE, 60)
-        self._spaces = _Window(SPACE_PER_MINUTE, 60)
-        self._stale = _Window(STALE_ANSWERS, STALE_SECONDS)
-        self._notices = _Window(1, NOTICE_SECONDS)
+        self._people = Window(PERSON_PER_MINUTE, 60)
+        self._inline = Window(PERSON_PER_MINUTE, 60)
+        self._spaces = Window(SPACE_PER_MINUTE, 60)
+        self._stale = Window(STALE_ANSWERS, STALE_SECONDS)
+        self._notices = Window(1, NOTICE_SECONDS)
 
     def overload(self, place: Place, person: str, written: float) -> str | None:
         """By the time of writing, so that a backlog which arrives all at once is not taken for a burst."""
@@ -51,6 +55,10 @@ class Limits:
         if not self._people.take(person, written):
             return phrases.SLOW_DOWN
         return None if self._spaces.take(place.space, written) else phrases.TOO_BUSY
+
+    def allows_refusal(self, place: Place, person: str, written: float) -> bool:
+        """It counts against the person alone, so that those who are blocked cannot use up their space's limit."""
+        return place.platform == "terminal" or self._people.take(person, written)
 
     def allows_inline(self, person: str) -> bool:
         """Counted apart, since a query is sent at every pause in typing, and by strangers too."""

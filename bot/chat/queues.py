@@ -11,12 +11,13 @@ from bot.chat import phrases
 from bot.chat.call import Services
 from bot.chat.commands import Command, Queue
 from bot.chat.delivery import tell
-from bot.chat.events import Place
+from bot.chat.events import Invocation, Place
 from bot.chat.inbox import NotingOutlet, Request
 from bot.chat.outages import Pause, owing_a_reply
 from bot.chat.outlet import Outlet
 from bot.chat.persisting import persist
 from bot.chat.reporting import reporting
+from engine.errors import QuothError
 
 Taken = Callable[[], object]
 """Called once all that will be stored of an event is committed, which may be long before its answer."""
@@ -104,9 +105,23 @@ class Queues:
                     if self._stopping.is_set() and request.kept and request.answer_from is not None:
                         return
                     refusal = services.limits.lateness(place, request.time) if limited else None
-                await (self._decline(request, outlet, refusal) if refusal else work(outlet))
+                if refusal:
+                    await self._decline(outlet, refusal, place, request.person, request.token)
+                else:
+                    await work(outlet)
             if request.kept:
                 await services.inbox.settle(request)
+
+    @asynccontextmanager
+    async def limiting_refusals(self, invocation: Invocation, outlet: Outlet) -> AsyncIterator[None]:
+        """A command that is refused never reaches `serve`, so it is counted here."""
+        place, person = invocation.place, invocation.author.id
+        try:
+            yield
+        except QuothError:
+            if self._services.limits.allows_refusal(place, person, invocation.time):
+                raise
+            await self._decline(outlet, phrases.SLOW_DOWN, place, person, invocation.token)
 
     async def drain(self, seconds: float) -> None:
         self._stopping.set()
@@ -133,10 +148,10 @@ class Queues:
         if self._stopping.is_set():
             raise _Postponed
 
-    async def _decline(self, request: Request, outlet: Outlet, sentence: str) -> None:
+    async def _decline(self, outlet: Outlet, sentence: str, place: Place, person: str, token: str | None) -> None:
         """A slash command shows "thinking" until it is answered, so each gets the notice, in private."""
-        if request.token or self._services.limits.is_news(sentence, request.place, request.person):
-            await tell(outlet, sentence, private=bool(request.token))
+        if token or self._services.limits.is_news(sentence, place, person):
+            await tell(outlet, sentence, private=bool(token))
 
     @contextmanager
     def _working(self) -> Iterator[asyncio.Event]:

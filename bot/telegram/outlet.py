@@ -127,17 +127,22 @@ class TelegramOutlet:
 
 
 class PressOutlet(TelegramOutlet):
-    """A private post is the press's one answer, which only the presser sees."""
+    """A private post is the press's one answer, which only the presser sees, unless it is the rest of a long edit."""
 
     def __init__(self, api: Api, chat_id: int, topic: int | None, query_id: str) -> None:
         super().__init__(api, chat_id, topic=topic)
         self._unanswered: str | None = query_id
+        self._edited = False
 
     async def send(self, post: Post) -> str:
-        if not post.private:
+        if self._edited or not post.private:
             return await super().send(post)
         await self.answer(clip(sendable_text(post.spans), CallbackQueryLimit.ANSWER_CALLBACK_QUERY_TEXT_LENGTH))
         return ""
+
+    async def edit(self, message_id: str, post: Post) -> None:
+        await super().edit(message_id, post)
+        self._edited = True
 
     async def answer(self, toast: str | None = None) -> None:
         """A button spins until its press is answered. Only the first answer counts."""

@@ -254,3 +254,13 @@ async def test_a_reply_saves_a_message_and_the_export_is_a_document(bot, telegra
     await room.wait_for_reply("“Ship it” — Bob")
     room.say("/exportquotes")
     assert b"Ship it" in (await room.wait_for_reply(phrases.EXPORTED)).document
+
+
+async def test_a_long_page_of_more_quotes_keeps_its_tail_and_its_buttons(bot, telegram, engine):
+    engine.bank[3:6] = [Quote(f"long{n}", f"{'Long. ' * 500}End {n}.") for n in range(3)]
+    room = telegram.direct()
+    room.say("/quote patience")
+    assert await room.press(await room.wait_for_reply(), "More") == ""
+    assert [f"End {n}." in post.text for n, post in enumerate(room.posts)] == [True] * 3
+    await room.press(room.posts[-1], "Send 3")
+    assert room.posts[-1].text.endswith("End 2.”")

@@ -19,7 +19,16 @@ from bot.chat.reporting import reporting
 from bot.telegram.api import Api
 from bot.telegram.outlet import NO_PREVIEW, PressOutlet, TelegramOutlet
 from bot.telegram.privacy import PrivacyWatch
-from bot.telegram.reading import CommandLine, command_in, invocation_of, message_of, person_of, place_of, topic_of
+from bot.telegram.reading import (
+    CommandLine,
+    command_in,
+    invocation_of,
+    message_of,
+    person_of,
+    place_of,
+    replied_to,
+    topic_of,
+)
 from bot.telegram.rendering import fits, render
 from engine.quotes.quote import Quote
 
@@ -127,10 +136,13 @@ class Dispatcher:
             await outlet.answer()
 
     async def _presser(self, user: telegram.User, message: telegram.MaybeInaccessibleMessage) -> Person:
-        """An anonymous admin asks as the group, but presses under their own name."""
-        request = message.reply_to_message if isinstance(message, telegram.Message) else None
-        asked_by_group = request is not None and request.sender_chat == message.chat
-        anonymous = asked_by_group and (await self._api.standing(message.chat.id, user.id)).anonymous
+        """An anonymous admin asks as the group, but presses under their own name.
+
+        A message that replies to nothing, such as a later step of the guide, may be for the group too.
+        """
+        request = replied_to(message) if isinstance(message, telegram.Message) else None
+        for_group = request.sender_chat == message.chat if request else message.chat.type != ChatType.PRIVATE
+        anonymous = for_group and (await self._api.standing(message.chat.id, user.id)).anonymous
         return person_of(self._api, message.chat, message.chat if anonymous else user)
 
     async def _inline(self, query: telegram.InlineQuery) -> None:

@@ -76,7 +76,7 @@ def person_of(api: Api, chat: telegram.Chat, sender: telegram.User | telegram.Ch
 
 def message_of(api: Api, message: telegram.Message) -> Message:
     place = place_of(message.chat, topic_of(message))
-    parent = _replied_to(message)
+    parent = replied_to(message)
     answers_us = parent is not None and parent.from_user is not None and parent.from_user.id == api.id
     return Message(
         id=str(message.message_id),
@@ -92,7 +92,7 @@ def message_of(api: Api, message: telegram.Message) -> Message:
 
 
 def invocation_of(api: Api, message: telegram.Message, command: CommandLine) -> Invocation:
-    parent = _replied_to(message)
+    parent = replied_to(message)
     return Invocation(
         id=str(message.message_id),
         place=place_of(message.chat, topic_of(message)),
@@ -119,7 +119,7 @@ def _author(api: Api, message: telegram.Message) -> Person:
     return person_of(api, message.chat, message.sender_chat or message.from_user or message.chat)
 
 
-def _replied_to(message: telegram.Message) -> telegram.Message | None:
+def replied_to(message: telegram.Message) -> telegram.Message | None:
     """In a topic, a message that replies to nothing is marked as a reply to the topic's opening notice."""
     parent = message.reply_to_message
     return None if parent is None or parent.message_id == topic_of(message) else parent

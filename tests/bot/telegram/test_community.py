@@ -83,8 +83,8 @@ async def test_removal_starts_the_grace_period_and_a_return_ends_it(bot, telegra
 async def test_a_command_can_point_at_a_message_without_text(bot, telegram):
     room = telegram.group()
     photo = room.say(by=BOB, photo=[{"file_id": "1", "file_unique_id": "1", "width": 1, "height": 1}])
-    assert "Blocked: Bob" in await answer_to(room, "/settings block", reply_to=photo)
     for command in ("/learn", "/quote"):
         assert await answer_to(room, command, reply_to=photo) == phrases.QUOTE_NEEDS_TEXT
     assert "no text" in await answer_to(room, "/addquote", reply_to=photo)
     assert "nine" in await answer_to(room, "/ask When?", reply_to=photo)
+    assert "Blocked: Bob" in await answer_to(room, "/settings block", reply_to=photo)

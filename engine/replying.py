@@ -18,14 +18,14 @@ from engine.knowledge.library import Library
 from engine.models import Models
 from engine.ranking.cues import split_thread
 from engine.ranking.intent import Intent, is_statement
-from engine.ranking.selector import Evidence, select_answers, select_by_words, select_news
+from engine.ranking.selector import Evidence, select_answers, select_by_words, select_news, whole_if_short
 from engine.ranking.verdict import lacks_the_fact
 from engine.retrieval import Request, Retrieval, is_related, understand
 from engine.settings import Settings
 from engine.worker import Worker
 
 _NEWS_PASSAGES = 4
-_NEAR_MISS = 0.25
+_NEAR_MISS = 0.3
 _ENGLISH_ONLY_MODELS = "smollm2"
 
 
@@ -66,7 +66,7 @@ class Replier:
                     if sentence.is_whole and answer.text:
                         yield Progress(answer.text)
         is_missing = lacks_the_fact(answer.question, retrieval.contenders) and answer.is_guess
-        yield _closest(evidence[0]) if is_missing else answer.finish()
+        yield _closest(evidence[0].passage, evidence[0]) if is_missing else answer.finish()
 
     async def search(self, turns: Sequence[Turn], scope: Scope, count: int) -> Findings:
         found = await self.finder.look_up(await self._worker(understand, self._models, turns), scope)
@@ -131,18 +131,22 @@ class Replier:
             asked = Prompt(request.reading.question, earlier=request.reading.earlier)
             if recalled := [sentence.text async for sentence in writer.write(asked) if sentence.is_whole]:
                 return Reply(phrases.UNSOURCED + " ".join(recalled), "unknown")
-        if not request.about_quoth and not (await self.catalog.indexes(scope) or await self.catalog.archives(scope)):
+        if not (await self.catalog.indexes(scope) or await self.catalog.archives(scope)):
             return Reply(phrases.NO_DOCUMENTS, "unknown")
         if refusal := phrases.translated("unknown", request.language.name):
             return Reply(refusal, "unknown")
         if retrieval.confidence > _NEAR_MISS:
-            return _closest((await self._worker(self._select, request, retrieval, turns))[0])
+            best = retrieval.ranked[0]
+            selected = await self._worker(self._select, request, retrieval, turns) if is_related(best) else []
+            return _closest(best.passage, next(iter(selected or whole_if_short(best.passage)), None))
         return Reply(phrases.vary(phrases.UNKNOWN, turns), "unknown")
 
 
-def _closest(evidence: Evidence) -> Reply:
-    place = evidence.passage.heading or evidence.passage.title or evidence.passage.document
-    return Reply(phrases.closest(place, "" if evidence.is_literal else " ".join(evidence.lead[:2])), "unknown")
+def _closest(passage: Passage, evidence: Evidence | None) -> Reply:
+    place = " › ".join(filter(None, (passage.title or passage.document, passage.heading)))
+    return Reply(
+        phrases.closest(place, "" if not evidence or evidence.is_literal else " ".join(evidence.lead)), "unknown"
+    )
 
 
 def _small_talk(intent: Intent, turns: Sequence[Turn], scope: Scope, language: str = "") -> Reply:

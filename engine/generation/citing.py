@@ -25,6 +25,7 @@ _NOVEL_TERMS = 4
 _YES_OR_NO = re.compile(r"^(?:Yes|No)(?:[,.!;:]\s*|$)(?P<initial>(?:\w(?=\w*[ ,]))?)")
 _ECHO = re.compile(r"^(?:According to|Based on|To \w+) [^,]+, (?!and |or )(?P<initial>\w)")
 _AFTERTHOUGHT = re.compile(r", (?:\w+ing|which|as|so|thus|and thus) [^,]+$")
+_LEAD_IN = re.compile(r":(?:$| [-*•] )")
 _FIRST_PERSON = re.compile(r"(?:^|(?<=[a-z,] ))I\b(?!\.)|\b(?:[Mm]y|me|myself)\b")
 _ADDITION = re.compile(
     r",? (?:(?:primarily|mainly|largely) due to|leading to|resulting in) .*|, (?:which|making) [^,]*$"
@@ -69,7 +70,7 @@ class Answer:
         if not sentence or sentence in self._sentences:
             return
         self.is_complete = True
-        if sentence.endswith(":"):  # What it introduces would be the model's own code or list.
+        if _LEAD_IN.search(sentence):  # What it introduces would be the model's own code, or a part of a list.
             return
         for wording, place in product(_wordings(sentence), sorted(range(len(shares)), key=lambda at: -shares[at])):
             evidence = self.evidence[place]

@@ -20,6 +20,7 @@ Score = Callable[[Sequence[str]], list[float]]
 
 _GATE = 3.0
 _FURTHER_GATE, _BEARS_ON_IT = 6.0, -3.0
+_SHOWS_HOW = 2.0  # A sentence is scored without the code or the steps that it introduces.
 _MAX_SENTENCES = 3
 _MAX_WORDS = 70
 _MAX_SCORED = 20
@@ -128,6 +129,8 @@ def _answer(score: Score, passage: Passage, span: Span, weight: float) -> Eviden
         least = max(max(scores) - _FURTHER_GATE, -math.inf if is_article else _BEARS_ON_IT)
         if holder is not None and holder < len(scores):
             scores[holder] += 4 * _sigmoid(span.margin / 2)
+        for place, following in enumerate(sentences[1 : len(scores) + 1]):
+            scores[place] += _SHOWS_HOW * is_block(following)
         ranked = sorted(range(len(scores)), key=lambda place: -scores[place])
         order = [place for place in ranked if scores[place] >= max(scores) - _GATE][:_MAX_SENTENCES]
         further = [*order, *[order[0] + 1] * is_article, *(place for place in ranked if scores[place] >= least)]

@@ -19,12 +19,13 @@ Block = Heading | str
 
 
 def outline(file: File, blocks: Iterable[Block], title: str | None = None) -> Document:
-    """An opening top-level heading that outranks all the others is the title, in preference to `title`."""
-    blocks = list(blocks)
+    """An opening top-level heading is the title, in preference to `title`, if it outranks all others or repeats it."""
+    blocks, title = list(blocks), title or file.title
     tops = [block for block in blocks if isinstance(block, Heading) and block.level <= 1]
-    if tops and blocks[0] is tops[0] and all(tops[0].level < other.level for other in tops[1:]):
+    opens = tops and blocks[0] is tops[0]
+    if opens and (tops[0].text.casefold() == title.casefold() or all(tops[0].level < top.level for top in tops[1:])):
         title, blocks = tops[0].text, blocks[1:]
-    return Document(file.name, title or file.title, sections(blocks))
+    return Document(file.name, title, sections(blocks))
 
 
 def sections(blocks: Iterable[Block]) -> tuple[Section, ...]:

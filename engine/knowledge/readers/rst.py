@@ -44,7 +44,7 @@ class _Plain(Directive):
         while start < len(self.content) and _OPTION.match(self.content[start].strip()):
             start += 1
         if name in _SILENT:
-            return []
+            return [nodes.inline()]  # With no node, a substitution such as a badge would show as its name.
         if name in _CODE:
             return [nodes.literal_block(text="\n".join(self.content[start:]))]
         container = nodes.container()

@@ -99,6 +99,7 @@ def test_a_reason_that_the_model_made_up_is_cut_off():
 def test_a_lead_in_is_never_left_hanging():
     answer = Answer([evidence("Boats", "Book with `boats reserve`.")])
     answer.offer("Book with this command:", [1.0], keeps_facts)
+    answer.offer("Book with one of these: - `boats reserve`.", [1.0], keeps_facts)
     assert answer.finish().text == "Book with `boats reserve`."
 
 

@@ -132,3 +132,12 @@ def test_a_pdf_is_unwrapped_and_its_scanned_pages_are_mentioned():
     data = handbook.pdf([page, PICTURE])
     assert text("a.pdf", data) == "Hours\n\nThe club opens its doors to every member on Monday.\n1. Knock\n2. Wait"
     assert "page 2" in draft(File.named("a.pdf", data)).remarks[0]
+
+
+def test_a_badge_leaves_no_name_behind():
+    assert text("a.rst", "|Build| Text.\n\n.. |Build| image:: https://example.org/build.svg\n") == "Text."
+
+
+def test_a_heading_that_repeats_the_files_name_is_the_title_though_it_has_a_peer():
+    found = pieces("oars.md", "# Oars\n\n## Care\n\nOil them.\n\n# Changes\n\nNone yet.\n")
+    assert [(each.wording.title, each.wording.heading) for each in found] == [("Oars", "Care"), ("Oars", "Changes")]

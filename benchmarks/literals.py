@@ -49,7 +49,7 @@ class Overheard(Writer):
         self.evidence = " ".join(prompt.sources)
         async with aclosing(super().write(prompt)) as sentences:
             async for sentence in sentences:
-                self.said.append(sentence.text)
+                self.said += [sentence.text] * sentence.is_whole
                 yield sentence
 
 

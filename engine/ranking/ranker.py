@@ -9,8 +9,8 @@ from torch import Tensor
 from engine.dialogue import Turn
 from engine.knowledge.documents import Passage
 from engine.knowledge.index import ShelfIndex
-from engine.knowledge.terms import words
-from engine.ranking.candidates import Candidates, find_candidates
+from engine.knowledge.terms import terms, words
+from engine.ranking.candidates import SIGNALS, Candidates, find_candidates
 from engine.ranking.cues import Cue, previous_message, read_cues
 from engine.ranking.matching import align
 from engine.ranking.passage_encoding import full_text
@@ -53,7 +53,12 @@ class Reading:
 
     def features(self, candidates: Candidates, passages: Sequence[Passage]) -> Features:
         sketches = [Sketch.unpack(passage.sketch, self.vectors.shape[1]) for passage in passages]
-        return Features.of(self.cues, self.vectors, candidates, align(self.sketches, sketches))
+        features = Features.of(self.cues, self.vectors, candidates, align(self.sketches, sketches))
+        # The index knows titles alone, but a message may name a section as well: "how do I install it?"
+        said, named = set(terms(self.cues[0].text)), features.signals[:, 0, SIGNALS.index("named")]
+        headings = [set(terms((passage.heading or "").rpartition(" › ")[2])) for passage in passages]
+        named.clamp_(min=torch.tensor([len(heading & said) / max(len(heading), 1) for heading in headings]))
+        return features
 
 
 @dataclass(frozen=True)

@@ -28,7 +28,9 @@ class Suite:
 
 def read_corpus(*files: Path) -> list[Document]:
     rows = [row for file in files for _, row in read_json_lines(file)]
-    return [Document(str(row["id"]), row.get("title") or "", (Section(row["text"]),)) for row in rows]
+    return [
+        Document(str(row["id"]), row.get("title") or "", (Section(row["text"], row.get("heading")),)) for row in rows
+    ]
 
 
 def training_suites(paths: Sequence[Path], seed: int) -> Iterator[Suite]:

@@ -6,8 +6,8 @@ import platform
 
 import psutil
 
-_KERNELS = 160  # oneDNN keeps 1,024 by default: one for each shape, at up to 1 MB, to save half a millisecond.
-_SLACK = 120 << 20  # About what one reply uses and frees, so that the next need not ask for it again.
+_KERNELS = 112  # oneDNN keeps 1,024 by default: one for each shape, at up to 1 MB, to save half a millisecond.
+_SLACK = 80 << 20  # About what one reply uses and frees, so that the next need not ask for it again.
 
 
 class Housekeeper:

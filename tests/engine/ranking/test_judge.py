@@ -44,4 +44,6 @@ async def test_the_judge_overrules_a_doubtful_verdict_in_search_and_reply(tmp_pa
     if found.answerable:
         assert reply.citations[0].location == "Safety"
     else:
-        assert reply.text == phrases.closest("Fees", "Fees are due on 1 March.")
+        assert reply.text == phrases.closest(
+            "Harbour Rowing Club › Fees", HANDBOOK.split("## Fees")[1].split("##")[0].strip()
+        )

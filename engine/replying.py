@@ -66,7 +66,7 @@ class Replier:
                     if sentence.is_whole and answer.text:
                         yield Progress(answer.text)
         is_missing = lacks_the_fact(answer.question, retrieval.contenders) and answer.is_guess
-        yield _closest(evidence[0].passage, evidence[0]) if is_missing else answer.finish()
+        yield _closest(evidence[0]) if is_missing else answer.finish()
 
     async def search(self, turns: Sequence[Turn], scope: Scope, count: int) -> Findings:
         found = await self.finder.look_up(await self._worker(understand, self._models, turns), scope)
@@ -138,15 +138,15 @@ class Replier:
         if retrieval.confidence > _NEAR_MISS:
             best = retrieval.ranked[0]
             selected = await self._worker(self._select, request, retrieval, turns) if is_related(best) else []
-            return _closest(best.passage, next(iter(selected or whole_if_short(best.passage)), None))
+            if closest := selected or whole_if_short(best.passage):
+                return _closest(closest[0])
         return Reply(phrases.vary(phrases.UNKNOWN, turns), "unknown")
 
 
-def _closest(passage: Passage, evidence: Evidence | None) -> Reply:
+def _closest(evidence: Evidence) -> Reply:
+    passage = evidence.passage
     place = " › ".join(filter(None, (passage.title or passage.document, passage.heading)))
-    return Reply(
-        phrases.closest(place, "" if not evidence or evidence.is_literal else " ".join(evidence.lead)), "unknown"
-    )
+    return Reply(phrases.closest(place, "" if evidence.is_literal else " ".join(evidence.lead)), "unknown")
 
 
 def _small_talk(intent: Intent, turns: Sequence[Turn], scope: Scope, language: str = "") -> Reply:

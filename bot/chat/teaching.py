@@ -100,11 +100,14 @@ async def _learn_rows(services: Services, title: str, key: str, rows: Sequence[s
     """It replaces the copy with the same `key`, whose title an edit or a renaming may have made different."""
     library, ending = services.engine.library, f" ({hashlib.blake2b(key.encode(), digest_size=5).hexdigest()}).jsonl"
     name = regex.sub(r"[/\\:]", " ", title) + ending  # It must not read as a path.
+    outcomes = await library.learn_upload(name, "\n".join(rows).encode(), shelf)
+    if any(outcome.state == "failed" for outcome in outcomes):
+        return outcomes
     for source in await library.sources(shelf.space):
         origin = source.origin
         if (origin.shelf, origin.kind) == (shelf, "upload") and source.name.endswith(ending) and source.name != name:
             await library.remove(source)
-    return await library.learn_upload(name, "\n".join(rows).encode(), shelf)
+    return outcomes
 
 
 def _row(title: str, messages: Sequence[Message]) -> str:

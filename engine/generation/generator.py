@@ -18,6 +18,8 @@ from engine.generation.llama_weights import Checkpoint
 from engine.generation.template import Template
 from engine.hub import model_folder
 
+_LARGE_CARD_BYTES = 10**10
+
 
 @dataclass(frozen=True)
 class Generator:
@@ -46,4 +48,5 @@ def load_backbone(folder: Path, prefix: Sequence[int], device: torch.device) -> 
     rotatable = config["hidden_size"] % int8.BLOCK == config["intermediate_size"] % int8.BLOCK == 0
     quantized = device.type == "cpu" and int8.is_available() and rotatable
     checkpoint = Checkpoint(folder, device, torch.float32 if quantized else dtype, quantized=quantized)
-    return Llama(checkpoint, prefix, capacity=2048 if device.type == "cpu" else 8192, cache=dtype)
+    is_roomy = device.type == "cuda" and torch.cuda.get_device_properties(device).total_memory > _LARGE_CARD_BYTES
+    return Llama(checkpoint, prefix, capacity=8192 if is_roomy else 2048, cache=dtype)

@@ -93,7 +93,8 @@ class Llama:
     def _run(self, rows: Tensor, slots: Tensor, layers: int, *, precise: bool = False) -> Tensor:
         rows, slots = rows.to(self._device), slots.to(self._device)
         tokens, places, _, positions = rows
-        mask = torch.where(visible(rows, slots), 0, -torch.inf).to(self._pool.layers[0].dtype)
+        mask = self._pool.layers[0].new_full((len(tokens), slots.shape[1]), -torch.inf)
+        mask.masked_fill_(visible(rows, slots), 0)
         cos, sin = self._rotary[:, positions]
         heads, groups, shape = self._heads, self._groups, self._norm.shape
 

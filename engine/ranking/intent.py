@@ -1,6 +1,7 @@
 """What kind of message this is: small talk of some sort, a remark, or a request for information."""
 
 from enum import StrEnum
+from itertools import pairwise
 
 import torch
 from torch import Tensor, nn
@@ -12,6 +13,7 @@ from engine.ranking.sketch import Sketch
 _KEYWORDS = 6
 _WONDERING = {"who", "what", "whats", "when", "where", "why", "how", "which"}
 _ASKING = {"is", "are", "do", "does", "did", "can", "could", "should", "will"}
+_SUBJECTS = {"i", "you", "u", "we", "he", "she", "they", "there"}
 _ORDERING = {"tell", "explain", "describe", "summarise", "summarize", "list", "give", "show", "compare"}
 _SPEAKER = {"i", "we", "they", "people", "the", "my"}
 
@@ -45,6 +47,7 @@ def is_statement(text: str) -> bool:
         "?" not in text
         and len(said) > _KEYWORDS
         and said[0] not in _ASKING
+        and not any(verb in _ASKING and subject in _SUBJECTS for verb, subject in pairwise(said))
         and not is_order(text)
         and _WONDERING.isdisjoint(said)
     )

@@ -91,7 +91,7 @@ class Answer:
         if verbatim := not text:
             shown = best.lead if best.is_literal else _pointed_at(self._rejected, best)
             text, used = _join(best.passage.text, shown), {0: set(shown)}
-            text = text if best.is_literal else _voiced(text)
+        text = text if best.is_literal else _voiced(text)
         citations = []
         for place, grounds in used.items():
             evidence = self.evidence[place]

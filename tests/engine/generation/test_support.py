@@ -124,6 +124,9 @@ def test_a_conclusion_of_the_models_own_is_cut():
 
 def test_a_source_in_the_first_person_is_set_in_quotation_marks():
     assert Answer([evidence("Review", "I loved my room.")]).finish().text == "“I loved my room.”"
+    answer = Answer([evidence("Review", "Frankly, I loved my room.")])
+    answer.offer("I loved my room.", [1.0], keeps_facts)
+    assert answer.finish().text == "“I loved my room.”"
 
 
 @pytest.mark.parametrize(

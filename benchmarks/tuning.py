@@ -1,4 +1,4 @@
-"""CSN and a selector on CMU_DoG, with the encoder trained too, as in the papers. It wants a GPU."""
+"""CSN on CMU_DoG with the encoder trained too, as in the talk. An epoch takes twenty minutes on one core."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -9,19 +9,19 @@ import torch
 from torch import Tensor, nn
 from torch.nn.functional import cross_entropy, pad
 
-from benchmarks import csn, dialogues, selectors
+from benchmarks import csn
 from benchmarks.dialogues import takes_data
 from engine.device import pick_device
 from engine.encoder import Encoder, mean_pool
 from engine.selection.csn import TURNS, Csn, ReplyRanker
-from engine.selection.selectors import build_selector
-from engine.selection.sentences import head_scorer
 from engine.selection.texts import Encode
 from engine.settings import DEFAULT_ENCODER
-from engine.training.choices import Choice, choice_loss, frozen_features
+from engine.training.choices import Choice, frozen_features, with_drawn_replies
 from engine.training.trainer import Plan, train
 
 Chats = Sequence[Sequence[Choice]]
+
+_UNSEEN = 4000  # Turns kept for the word-by-word part.
 
 
 @dataclass(frozen=True)
@@ -66,7 +66,11 @@ def tune(head: nn.Module, choices: Sequence[Choice], loss: Callable, epochs: int
         return frozen_features(encoder, folder / "features.pickle", test)
 
 
-def replies(native: Path, work: Path, epochs: int) -> None:
+@click.command()
+@takes_data
+@click.option("--epochs", default=1, show_default=True)
+def main(native: Path, work: Path, epochs: int) -> None:
+    torch.manual_seed(0)
     training, test = csn.read_set("cmu_dog", native)
     model = ReplyRanker(Csn("sentence"))
 
@@ -78,32 +82,9 @@ def replies(native: Path, work: Path, epochs: int) -> None:
         neighbours = (owners == owners[:, None]).fill_diagonal_(False)  # A conversation's other turns are not wrong.
         return cross_entropy(scores.masked_fill(neighbours, -1e4), torch.arange(len(batch), device=scores.device))
 
-    kept = csn.FINE // 2
-    encode = tune(model, training[:-kept], loss, epochs, work / f"tuned-replies-{epochs}", training[-kept:] + test)
-    csn.refine(model, training[-kept:], test, encode, work / f"tuned-replies-{epochs}" / "csn.safetensors")
-
-
-def sentences(native: Path, work: Path, epochs: int) -> None:
-    training = list(dialogues.film_sentences(dialogues.read_cmu_dog(native / "cmu_dog", "train", 4000)))
-    test, head = selectors.cases_of("cmu_dog", native, native), build_selector("gru-dimension-wise")
-
-    def loss(encoder: Encoder, chats: Chats) -> Tensor:
-        batch = [choice for chat in chats for choice in chat]
-        context, texts = live(encoder, [c.context[: head.turns] for c in batch], [c.candidates for c in batch])
-        scores = head(Vectors(context.vectors[:, : head.turns], context.present[:, : head.turns]), texts)
-        return choice_loss(scores.cpu(), [choice.right for choice in batch])
-
-    encode = tune(head, training, loss, epochs, work / f"tuned-sentences-{epochs}", test)
-    print("gru-dimension-wise", selectors.accuracy(head_scorer(head, encode), test))
-
-
-@click.command()
-@takes_data
-@click.argument("task", type=click.Choice(["replies", "sentences"]))
-@click.option("--epochs", default=6, show_default=True)
-def main(native: Path, task: str, work: Path, epochs: int) -> None:
-    torch.manual_seed(0)
-    {"replies": replies, "sentences": sentences}[task](native, work, epochs)
+    unseen, folder = with_drawn_replies(training[-_UNSEEN:], 20, 0), work / f"tuned-replies-{epochs}"
+    encode = tune(model, training[:-_UNSEEN], loss, epochs, folder, unseen + test)
+    csn.refine(model, unseen, test, encode, folder / "csn.safetensors")
 
 
 if __name__ == "__main__":

@@ -49,7 +49,8 @@ class Overheard(Writer):
         self.evidence = " ".join(prompt.sources)
         async with aclosing(super().write(prompt)) as sentences:
             async for sentence in sentences:
-                self.said += [sentence.text] * sentence.is_whole
+                if sentence.is_whole:
+                    self.said.append(sentence.text)
                 yield sentence
 
 

@@ -85,18 +85,15 @@ class Decoder:
         return Choice(likeliest)
 
     def _accept(self, job: Job, guess: list[int], logits: Tensor) -> None:
-        # One passage is its own mixture, and on a GPU each operation costs more to launch than to run.
-        joint = logits.softmax(-1)  # [passages, rows, vocabulary]
-        if is_mixed := len(joint) > 1:
-            joint *= logits.new_tensor(job.weights)[:, None, None]
-        mixtures = joint.sum(0) if is_mixed else joint[0]  # eq. 4.1
+        joint = logits.softmax(-1) * logits.new_tensor(job.weights)[:, None, None]  # [passages, rows, vocabulary]
+        mixtures = joint.sum(0)  # eq. 4.1
         for row, likeliest in enumerate(mixtures.argmax(1).tolist()):
             choice = self._choose(job, mixtures[row], likeliest)
             token, job.referring = choice.token, choice.referring
             if token in self._stops:
                 job.finished = True
                 return
-            shares = [share + 1e-30 for share in joint[:, row, token].tolist()] if is_mixed else [1.0]
+            shares = [share + 1e-30 for share in joint[:, row, token].tolist()]
             job.tokens.append(Token(token, tuple(share / sum(shares) for share in shares)))
             if guess[row : row + 1] != [token]:
                 break

@@ -47,9 +47,8 @@ def sample(suite: Suite, seed: int) -> Suite:
     written = {case.id for case in written_cases(suite.name)}
     for answerable, is_written in product((True, False), repeat=2):
         most = _OF_COMMUNITIES if suite.name == "communities" else _WRITTEN if is_written else _PUBLIC
-        chosen += [case for case in cases if (bool(case.relevant), case.id in written) == (answerable, is_written)][
-            :most
-        ]
+        alike = [case for case in cases if (bool(case.relevant), case.id in written) == (answerable, is_written)]
+        chosen += alike[:most]
     return Suite(f"judge-{suite.name}", suite.documents, chosen)
 
 
